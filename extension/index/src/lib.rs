@@ -1,0 +1,1 @@
+//! The segment index: grid, segments, queries and aggregates.

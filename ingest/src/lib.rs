@@ -1,0 +1,1 @@
+//! Formats, sources, Kafka and the one writer.
