@@ -1,1 +1,3 @@
 //! Formats, sources, Kafka and the one writer.
+
+pub mod post;
