@@ -89,25 +89,15 @@ pub enum Event {
     /// Remove the post for good, even if it has yet to arrive. `id` may be a post's `alias`.
     Delete { source: Source, id: String },
     /// Remove the post until an `Edit` later than `at` brings it back.
-    Hide {
-        source: Source,
-        id: String,
-        at: DateTime<Utc>,
-    },
+    Hide { source: Source, id: String, at: DateTime<Utc> },
     /// Forget the location of the author's posts with numeric ids up to and including `up_to_id`.
-    ScrubGeo {
-        source: Source,
-        author_id: String,
-        up_to_id: u64,
-    },
+    ScrubGeo { source: Source, author_id: String, up_to_id: u64 },
     /// Remove the author's posts created up to `at`.
-    RemoveAuthor {
-        source: Source,
-        author_id: String,
-        at: DateTime<Utc>,
-    },
+    RemoveAuthor { source: Source, author_id: String, at: DateTime<Utc> },
     /// Understood, with nothing to store. The text says what it was: "limit notice".
     Skip(Cow<'static, str>),
+    /// One part of a page or batch that cannot be stored, and why. Its neighbours can.
+    Reject(String),
 }
 
 impl Event {
