@@ -1,1 +1,59 @@
-fn main() {}
+//! The `starling` command: arguments, settings and wiring.
+
+mod commands;
+mod settings;
+mod shutdown;
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+use clap::Parser;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+// Records are parsed on one thread and freed on another, which the system allocator does slowly.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Search and map geo-tagged posts in PostgreSQL.
+///
+/// Every option can also be set by its STARLING_* variable or in a TOML file.
+#[derive(Parser)]
+#[command(name = "starling", version)]
+struct Cli {
+    /// What to log: a level, or a list such as `warn,starling_ingest=debug`
+    #[arg(
+        long,
+        global = true,
+        value_name = "FILTER",
+        default_value = "info,sqlx=warn,tokio_postgres=warn"
+    )]
+    log: Targets,
+
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    match run().await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn run() -> anyhow::Result<()> {
+    let cli: Cli = settings::parse()?;
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_ansi(std::io::stderr().is_terminal())
+        .with_target(false);
+    tracing_subscriber::registry()
+        .with(lines)
+        .with(cli.log)
+        .init();
+    cli.command.run().await
+}
