@@ -25,10 +25,7 @@ impl Account {
             "PostgreSQL cannot run as root and there is no `postgres` account: \
              run as another user, or create it with `useradd --system postgres`",
         )?;
-        Ok(Self::Unprivileged {
-            uid: user.uid(),
-            gid: user.primary_group_id(),
-        })
+        Ok(Self::Unprivileged { uid: user.uid(), gid: user.primary_group_id() })
     }
 
     /// Makes `path` and all beneath it the account's, without following links.
@@ -75,11 +72,7 @@ fn pass_folder(command: &mut Command, folder: &Path) -> io::Result<PathBuf> {
             libc::dup2(folder.as_raw_fd(), DESCRIPTOR) == -1
                 || libc::fcntl(DESCRIPTOR, libc::F_SETFD, 0) == -1
         };
-        if failed {
-            Err(io::Error::last_os_error())
-        } else {
-            Ok(())
-        }
+        if failed { Err(io::Error::last_os_error()) } else { Ok(()) }
     };
     // SAFETY: the closure neither allocates nor locks, so it may run between fork and exec.
     unsafe { command.pre_exec(inherit) };

@@ -25,24 +25,11 @@ impl Installation {
             .with_context(|| format!("cannot run {}: {ADVICE}", program.display()))?;
         let folders = String::from_utf8(output.stdout)?;
         let [bin, lib, share] = folders.lines().collect::<Vec<_>>()[..] else {
-            bail!(
-                "{} names no PostgreSQL installation: {ADVICE}",
-                program.display()
-            );
+            bail!("{} names no PostgreSQL installation: {ADVICE}", program.display());
         };
-        let found = Self {
-            bin: bin.into(),
-            lib: lib.into(),
-            share: share.into(),
-        };
-        ensure!(
-            found.program("postgres").exists(),
-            "no PostgreSQL server in {bin}: {ADVICE}"
-        );
-        ensure!(
-            found.has_extension("postgis"),
-            "no PostGIS in {share}: {ADVICE}"
-        );
+        let found = Self { bin: bin.into(), lib: lib.into(), share: share.into() };
+        ensure!(found.program("postgres").exists(), "no PostgreSQL server in {bin}: {ADVICE}");
+        ensure!(found.has_extension("postgis"), "no PostGIS in {share}: {ADVICE}");
         Ok(found)
     }
 
@@ -52,9 +39,7 @@ impl Installation {
     }
 
     pub fn has_extension(&self, name: &str) -> bool {
-        self.share
-            .join(format!("extension/{name}.control"))
-            .exists()
+        self.share.join(format!("extension/{name}.control")).exists()
     }
 
     /// Mirrors the installation under `prefix` with the files in `extension` added, and returns
@@ -75,10 +60,7 @@ impl Installation {
         let (own_lib, own_scripts) = (mirror(&self.lib)?, mirror(&scripts)?);
         for entry in extension.read_dir()? {
             let entry = entry?;
-            let is_library = entry
-                .path()
-                .extension()
-                .is_some_and(|ending| ending == "so");
+            let is_library = entry.path().extension().is_some_and(|ending| ending == "so");
             let folder = if is_library { &own_lib } else { &own_scripts };
             fs::copy(entry.path(), folder.join(entry.file_name()))?;
         }

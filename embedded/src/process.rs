@@ -34,10 +34,7 @@ exit "$status"
 /// A shell in its own process group, so that Ctrl-C leaves the order of stopping to us.
 fn shell(script: &str) -> Command {
     let mut command = Command::new("/bin/sh");
-    command
-        .args(["-c", script, "starling"])
-        .current_dir("/")
-        .process_group(0);
+    command.args(["-c", script, "starling"]).current_dir("/").process_group(0);
     command
 }
 
@@ -61,10 +58,7 @@ impl Scratch {
             .stderr(Stdio::null())
             .spawn()?;
         std::thread::spawn(move || remover.wait());
-        Ok(Self {
-            path: folder.keep(),
-            in_use,
-        })
+        Ok(Self { path: folder.keep(), in_use })
     }
 
     pub fn path(&self) -> &Path {
@@ -99,10 +93,7 @@ impl Supervised {
             .stdout(scratch.in_use.try_clone()?)
             .stderr(output)
             .spawn()?;
-        Ok(Self {
-            supervisor,
-            log: log.to_owned(),
-        })
+        Ok(Self { supervisor, log: log.to_owned() })
     }
 
     /// Waits for `ready`. Fails with the end of the log if the program exits or takes too long.

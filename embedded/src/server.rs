@@ -65,10 +65,7 @@ impl Server {
             None => bail!("the starling extension is not installed: run `make install`"),
         };
         fs::write(scratch.path().join("pg_hba.conf"), ACCESS_RULES)?;
-        fs::write(
-            scratch.path().join("postgresql.conf"),
-            configuration(options, scratch.path()),
-        )?;
+        fs::write(scratch.path().join("postgresql.conf"), configuration(options, scratch.path()))?;
         account.give(scratch.path())?;
 
         let folder = match &options.folder {
@@ -77,7 +74,14 @@ impl Server {
         };
         let unusable = || format!("cannot keep a database in {}", folder.display());
         let folder_lock = lock(&folder).with_context(unusable)?;
-        if !folder.join("postgres").exists() {
+        if !folder.join("password").exists() {
+            let random = || getrandom::u64().map_err(anyhow::Error::msg);
+            write_private(&folder, "password", &format!("{:016x}{:016x}", random()?, random()?))?;
+        }
+        if folder.join("postgres").exists() {
+            // A restored backup belongs to whoever restored it.
+            account.give(&folder.join("postgres")).with_context(unusable)?;
+        } else {
             let durable = options.folder.is_some();
             create_cluster(&installation, account, &folder, durable).with_context(unusable)?;
         }
@@ -100,12 +104,8 @@ impl Server {
     pub fn restart(&mut self) -> Result<()> {
         self.stop();
         let mut command = Supervised::command(&self.program, "INT");
-        self.account
-            .prepare(&mut command, &self.folder.join("postgres"))?;
-        command.arg(format!(
-            "--config-file={}/postgresql.conf",
-            self.scratch.path().display()
-        ));
+        self.account.prepare(&mut command, &self.folder.join("postgres"))?;
+        command.arg(format!("--config-file={}/postgresql.conf", self.scratch.path().display()));
         let mut process = Supervised::spawn(command, &self.log(), &self.scratch)?;
         process
             .wait_until(START_LIMIT, || self.ready_process_id().is_some())
@@ -135,18 +135,12 @@ impl Server {
     pub fn url(&self, role: &str, database: &str) -> String {
         let socket = self.scratch.path().as_os_str().as_encoded_bytes();
         let host = percent_encode(socket, NON_ALPHANUMERIC);
-        format!(
-            "postgresql://{role}@{host}:{}/{database}",
-            self.port.unwrap_or(SOCKET_PORT)
-        )
+        format!("postgresql://{role}@{host}:{}/{database}", self.port.unwrap_or(SOCKET_PORT))
     }
 
     /// A URL that connects as the superuser through TCP, if the server has a port.
     pub fn tcp_url(&self, database: &str) -> Option<String> {
-        Some(format!(
-            "postgresql://postgres:{}@127.0.0.1:{}/{database}",
-            self.password, self.port?
-        ))
+        Some(format!("postgresql://postgres:{}@127.0.0.1:{}/{database}", self.password, self.port?))
     }
 
     /// Writes `contents` to a file in the database's folder that only this user can read.
@@ -164,10 +158,7 @@ impl Server {
 }
 
 fn lock(folder: &Path) -> Result<File> {
-    DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(folder)?;
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     let handle = File::open(folder)?;
     match handle.try_lock() {
         Ok(()) => Ok(handle),
@@ -178,12 +169,8 @@ fn lock(folder: &Path) -> Result<File> {
 
 fn write_private(folder: &Path, name: &str, contents: &str) -> Result<PathBuf> {
     let path = folder.join(name);
-    let mut file = File::options()
-        .write(true)
-        .create(true)
-        .truncate(true)
-        .mode(0o600)
-        .open(&path)?;
+    let mut file =
+        File::options().write(true).create(true).truncate(true).mode(0o600).open(&path)?;
     file.write_all(contents.as_bytes())?;
     Ok(path)
 }
@@ -202,33 +189,21 @@ fn create_cluster(
     DirBuilder::new().mode(0o700).create(&unfinished)?;
     account.give(&unfinished)?;
 
-    let random = || getrandom::u64().map_err(anyhow::Error::msg);
-    let password = format!("{:016x}{:016x}", random()?, random()?);
-    write_private(folder, "password", &password)?;
+    let password = fs::read_to_string(folder.join("password"))?;
     let handover = Scratch::new()?;
     let password_file = write_private(handover.path(), "password", &password)?;
     account.give(handover.path())?;
 
     let mut initdb = Command::new(installation.program("initdb"));
     account.prepare(&mut initdb, &unfinished)?;
-    initdb.args([
-        "--username=postgres",
-        "--auth=scram-sha-256",
-        "--encoding=UTF8",
-    ]);
+    initdb.args(["--username=postgres", "--auth=scram-sha-256", "--encoding=UTF8"]);
     // Keys compare fastest byte by byte.
-    initdb
-        .args(["--locale=C.UTF-8", "--lc-collate=C", "--pwfile"])
-        .arg(password_file);
+    initdb.args(["--locale=C.UTF-8", "--lc-collate=C", "--pwfile"]).arg(password_file);
     if !durable {
         initdb.arg("--no-sync");
     }
     let output = initdb.output().context("cannot run initdb")?;
-    ensure!(
-        output.status.success(),
-        "{}",
-        String::from_utf8_lossy(&output.stderr).trim()
-    );
+    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
     Ok(fs::rename(unfinished, folder.join("postgres"))?)
 }
 
@@ -236,24 +211,14 @@ fn configuration(options: &Options, scratch: &Path) -> String {
     let socket_folder = scratch.display().to_string();
     let port = options.port.unwrap_or(SOCKET_PORT).to_string();
     let own = [
-        (
-            "listen_addresses",
-            if options.port.is_some() {
-                "127.0.0.1"
-            } else {
-                ""
-            },
-        ),
+        ("listen_addresses", if options.port.is_some() { "127.0.0.1" } else { "" }),
         ("port", &port),
         ("unix_socket_directories", &socket_folder),
         ("hba_file", &format!("{socket_folder}/pg_hba.conf")),
         ("timezone", "UTC"),
         ("log_timezone", "UTC"),
     ];
-    let chosen = options
-        .settings
-        .iter()
-        .map(|(name, value)| (name.as_str(), value.as_str()));
+    let chosen = options.settings.iter().map(|(name, value)| (name.as_str(), value.as_str()));
     own.into_iter()
         .chain(chosen)
         .map(|(name, value)| format!("{name} = '{}'\n", value.replace('\'', "''")))

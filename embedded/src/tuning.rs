@@ -7,22 +7,16 @@ pub fn memory_bytes() -> u64 {
     // SAFETY: `sysconf` only reads system constants.
     let machine =
         unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE) };
-    [
-        "/sys/fs/cgroup/memory.max",
-        "/sys/fs/cgroup/memory/memory.limit_in_bytes",
-    ]
-    .iter()
-    .filter_map(|file| std::fs::read_to_string(file).ok()?.trim().parse().ok())
-    .fold(machine.unsigned_abs(), u64::min)
+    ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"]
+        .iter()
+        .filter_map(|file| std::fs::read_to_string(file).ok()?.trim().parse().ok())
+        .fold(machine.unsigned_abs(), u64::min)
 }
 
 /// Settings for bulk loading and dashboards within `memory_bytes`. Durability stays as it is.
 pub fn tuned_settings(memory_bytes: u64) -> Vec<(String, String)> {
     let share = |divisor: u64, least: u64, most: u64| {
-        format!(
-            "{}MB",
-            (memory_bytes / MEGABYTE / divisor).clamp(least, most)
-        )
+        format!("{}MB", (memory_bytes / MEGABYTE / divisor).clamp(least, most))
     };
     [
         ("shared_buffers", share(4, 128, 16_384)),

@@ -16,9 +16,7 @@ pub fn starling(arguments: &[&str]) -> Starling {
             command.env_remove(name);
         }
     }
-    command
-        .env_remove("DATABASE_URL")
-        .env("RUST_BACKTRACE", "0");
+    command.env_remove("DATABASE_URL").env("RUST_BACKTRACE", "0");
     command.args(arguments).stdin(Stdio::null());
     Starling { command }
 }
@@ -45,9 +43,7 @@ impl Starling {
 
     pub fn stdin(mut self, input: impl AsRef<[u8]>) -> Self {
         let mut file = tempfile::tempfile().expect("a temporary file");
-        file.write_all(input.as_ref())
-            .and_then(|()| file.rewind())
-            .expect("room for the input");
+        file.write_all(input.as_ref()).and_then(|()| file.rewind()).expect("room for the input");
         self.command.stdin(file);
         self
     }
@@ -61,11 +57,7 @@ impl Starling {
             .stderr(stderr.reopen().expect("a temporary file"))
             .spawn()
             .expect("the binary is built: run `cargo build -p starling-cli`");
-        Running {
-            child,
-            stdout,
-            stderr,
-        }
+        Running { child, stdout, stderr }
     }
 
     /// Adds `--listen` on a free port, waits for `/healthz`, and gives `http://127.0.0.1:PORT`.
@@ -75,21 +67,14 @@ impl Starling {
         let mut running = self.args(["--listen", &address]).spawn();
         let url = format!("http://{address}");
         let agent = ureq::Agent::from(ureq::Agent::config_builder().proxy(None).build());
-        running.wait_until("the API", |_| {
-            agent.get(format!("{url}/healthz")).call().is_ok()
-        });
+        running.wait_until("the API", |_| agent.get(format!("{url}/healthz")).call().is_ok());
         (running, url)
     }
 
     #[track_caller]
     pub fn succeeds(self) -> Output {
         let output = self.spawn().wait();
-        assert!(
-            output.status.success(),
-            "starling failed ({}):\n{}",
-            output.status,
-            output.stderr
-        );
+        assert!(output.status.success(), "starling failed ({}):\n{}", output.status, output.stderr);
         output
     }
 
@@ -98,11 +83,7 @@ impl Starling {
     pub fn fails(self) -> Output {
         let output = self.spawn().wait();
         let refused = matches!(output.status.code(), Some(1..=100));
-        assert!(
-            refused,
-            "expected an error, got {}:\n{}",
-            output.status, output.stderr
-        );
+        assert!(refused, "expected an error, got {}:\n{}", output.status, output.stderr);
         output
     }
 }
@@ -140,14 +121,9 @@ impl Running {
     /// Sends a signal by name: `TERM`, `KILL`, `STOP`, `CONT`.
     #[track_caller]
     pub fn signal(&self, name: &str) {
-        let status = Command::new("sh")
-            .arg("-c")
-            .arg(format!("kill -s {name} {}", self.id()))
-            .status();
-        assert!(
-            status.is_ok_and(|status| status.success()),
-            "cannot send SIG{name}"
-        );
+        let status =
+            Command::new("sh").arg("-c").arg(format!("kill -s {name} {}", self.id())).status();
+        assert!(status.is_ok_and(|status| status.success()), "cannot send SIG{name}");
     }
 
     /// Polls until `condition` holds, and fails at once if the process ends first.
@@ -163,14 +139,8 @@ impl Running {
 
     #[track_caller]
     pub fn wait(mut self) -> Output {
-        let status = wait_for("starling to end", || {
-            self.child.try_wait().expect("a status")
-        });
-        Output {
-            status,
-            stdout: self.stdout(),
-            stderr: self.stderr(),
-        }
+        let status = wait_for("starling to end", || self.child.try_wait().expect("a status"));
+        Output { status, stdout: self.stdout(), stderr: self.stderr() }
     }
 
     /// Sends SIGTERM and waits for the end.

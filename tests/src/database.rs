@@ -15,15 +15,8 @@ static SERVER: LazyLock<Server> = LazyLock::new(|| start_server(&[]));
 
 /// Options for a throwaway server that has the built extension.
 pub fn server_options(settings: &[(&str, &str)]) -> Options {
-    let base = [
-        ("fsync", "off"),
-        ("jit", "off"),
-        ("max_prepared_transactions", "8"),
-    ];
-    let settings = base
-        .iter()
-        .chain(settings)
-        .map(|&(name, value)| (name.into(), value.into()));
+    let base = [("fsync", "off"), ("jit", "off"), ("max_prepared_transactions", "8")];
+    let settings = base.iter().chain(settings).map(|&(name, value)| (name.into(), value.into()));
     Options {
         extension: Some(staged_extension()),
         settings: settings.collect(),
@@ -152,10 +145,7 @@ pub trait Sql: GenericClient {
             }
             _ => None,
         };
-        expect(self.simple_query(sql), sql)
-            .into_iter()
-            .filter_map(line)
-            .collect()
+        expect(self.simple_query(sql), sql).into_iter().filter_map(line).collect()
     }
 
     /// The error that the statements must raise.
@@ -164,10 +154,7 @@ pub trait Sql: GenericClient {
         let Err(error) = self.batch_execute(sql) else {
             panic!("no error from: {sql}");
         };
-        error
-            .as_db_error()
-            .unwrap_or_else(|| panic!("{error:?}\nfrom: {sql}"))
-            .clone()
+        error.as_db_error().unwrap_or_else(|| panic!("{error:?}\nfrom: {sql}")).clone()
     }
 }
 

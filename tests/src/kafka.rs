@@ -20,12 +20,7 @@ const JAVA_OPTIONS: [&str; 3] = ["-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStop
 static CLASSPATH: LazyLock<String> = LazyLock::new(|| {
     let listing = tempfile::NamedTempFile::new().expect("a temporary file");
     run(Command::new("mvn")
-        .args([
-            "--batch-mode",
-            "--quiet",
-            "dependency:build-classpath",
-            "--file",
-        ])
+        .args(["--batch-mode", "--quiet", "dependency:build-classpath", "--file"])
         .arg(repository().join("tests/kafka/pom.xml"))
         .arg(format!("-Dmdep.outputFile={}", listing.path().display())));
     fs::read_to_string(listing).expect("Maven wrote the class path")
@@ -71,19 +66,9 @@ impl Kafka {
         run(Command::new("java")
             .env("CLASSPATH", &*CLASSPATH)
             .args(JAVA_OPTIONS)
-            .args([
-                "kafka.tools.StorageTool",
-                "format",
-                "-t",
-                "c3RhcmxpbmctdGVzdHMtMA",
-                "-c",
-            ])
+            .args(["kafka.tools.StorageTool", "format", "-t", "c3RhcmxpbmctdGVzdHMtMA", "-c"])
             .arg(properties));
-        let mut kafka = Self {
-            process: None,
-            port,
-            scratch,
-        };
+        let mut kafka = Self { process: None, port, scratch };
         kafka.restart();
         kafka
     }
@@ -99,10 +84,7 @@ impl Kafka {
         let log = self.scratch.path().join("kafka.log");
         fs::write(&log, "").expect("room for the log");
         let mut command = Supervised::command("java", "KILL");
-        command
-            .env("CLASSPATH", &*CLASSPATH)
-            .args(JAVA_OPTIONS)
-            .arg("kafka.Kafka");
+        command.env("CLASSPATH", &*CLASSPATH).args(JAVA_OPTIONS).arg("kafka.Kafka");
         command.arg(self.scratch.path().join("server.properties"));
         let mut process = Supervised::spawn(command, &log, &self.scratch).expect("Java runs");
         let started = || fs::read_to_string(&log).is_ok_and(|log| log.contains("Server started"));
@@ -134,16 +116,9 @@ impl Kafka {
         let admin: AdminClient<DefaultClientContext> = self.config().create().expect("a client");
         let topic = NewTopic::new(name, partitions, TopicReplication::Fixed(1));
         let results = block_on(admin.create_topics([&topic], &AdminOptions::new()));
-        results
-            .expect("Kafka answers")
-            .remove(0)
-            .expect("Kafka creates the topic");
+        results.expect("Kafka answers").remove(0).expect("Kafka creates the topic");
         wait_until("the topic's leaders", || {
-            let watermarks = |n| {
-                admin
-                    .inner()
-                    .fetch_watermarks(name, n, Duration::from_secs(1))
-            };
+            let watermarks = |n| admin.inner().fetch_watermarks(name, n, Duration::from_secs(1));
             (0..partitions).all(|partition| watermarks(partition).is_ok())
         });
     }
@@ -151,36 +126,21 @@ impl Kafka {
     /// Appends `values` to one partition, in order, and waits until the broker has them.
     pub fn send(&self, topic: &str, partition: i32, values: &[impl AsRef<[u8]>]) {
         let mut config = self.config();
-        config
-            .set("enable.idempotence", "true")
-            .set("queue.buffering.max.messages", "0");
+        config.set("enable.idempotence", "true").set("queue.buffering.max.messages", "0");
         let producer: FutureProducer = config.create().expect("a producer");
         let enqueue = |value: &[u8]| {
-            let record = FutureRecord::<(), _>::to(topic)
-                .partition(partition)
-                .payload(value);
-            producer
-                .send_result(record)
-                .map_err(|(error, _)| error)
-                .expect("room in the queue")
+            let record = FutureRecord::<(), _>::to(topic).partition(partition).payload(value);
+            producer.send_result(record).map_err(|(error, _)| error).expect("room in the queue")
         };
         let deliveries: Vec<_> = values.iter().map(|value| enqueue(value.as_ref())).collect();
         for delivery in deliveries {
-            block_on(delivery)
-                .expect("a report")
-                .expect("Kafka takes the record");
+            block_on(delivery).expect("a report").expect("Kafka takes the record");
         }
     }
 }
 
 fn run(command: &mut Command) {
-    let output = command
-        .output()
-        .expect("Java and Maven are installed: `make test` does that");
+    let output = command.output().expect("Java and Maven are installed: `make test` does that");
     let said = [output.stdout, output.stderr].concat();
-    assert!(
-        output.status.success(),
-        "{}",
-        String::from_utf8_lossy(&said)
-    );
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&said));
 }

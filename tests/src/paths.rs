@@ -8,21 +8,14 @@ use std::sync::LazyLock;
 use starling_embedded::Scratch;
 
 pub fn repository() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
-        .parent()
-        .expect("tests/ is in the repository")
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("tests/ is in the repository")
 }
 
 /// The folder of the profile that this program was built with, such as `target/debug`.
 pub fn build_folder() -> PathBuf {
     let program = std::env::current_exe().expect("this program has a path");
-    let folder = program
-        .ancestors()
-        .skip(1)
-        .find(|folder| !folder.ends_with("deps"));
-    folder
-        .expect("this program is in the build folder")
-        .to_owned()
+    let folder = program.ancestors().skip(1).find(|folder| !folder.ends_with("deps"));
+    folder.expect("this program is in the build folder").to_owned()
 }
 
 /// A path in the public data sets beside the repository. Says so when it is absent.
@@ -34,11 +27,7 @@ pub fn shared_data(relative: &str) -> Option<PathBuf> {
     // Written directly, because the test runner hides what a passing test prints.
     let test = std::thread::current();
     let test = test.name().unwrap_or("a test");
-    let _ = writeln!(
-        std::io::stderr(),
-        "SKIPPED {test}: {} is absent",
-        path.display()
-    );
+    let _ = writeln!(std::io::stderr(), "SKIPPED {test}: {} is absent", path.display());
     None
 }
 
@@ -51,10 +40,7 @@ pub fn staged_extension() -> PathBuf {
             .arg(scratch.path())
             .status()
             .expect("scripts/stage-extension runs");
-        assert!(
-            status.success(),
-            "no extension: run `cargo build -p starling-extension`"
-        );
+        assert!(status.success(), "no extension: run `cargo build -p starling-extension`");
         scratch
     });
     std::env::var_os("STARLING_EXTENSION").map_or_else(|| STAGED.path().to_owned(), PathBuf::from)

@@ -10,13 +10,8 @@ use starling_tests::Database;
 fn main() -> std::io::Result<ExitCode> {
     let database = Database::with_extension();
     let mut arguments = std::env::args_os().skip(1);
-    let mut command = arguments
-        .next()
-        .map_or_else(|| database.tool("psql"), Command::new);
-    let status = command
-        .args(arguments)
-        .env("DATABASE_URL", database.url())
-        .status()?;
+    let mut command = arguments.next().map_or_else(|| database.tool("psql"), Command::new);
+    let status = command.args(arguments).env("DATABASE_URL", database.url()).status()?;
     if status.success() {
         return Ok(ExitCode::SUCCESS);
     }

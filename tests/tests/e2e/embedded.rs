@@ -15,11 +15,8 @@ fn data_in_a_closed_folder_outlives_the_server_which_only_its_owner_can_reach() 
     let port = free_port();
     let mut options = server_options(&[]);
     options.settings.extend(tuned_settings(1 << 30));
-    let options = Options {
-        folder: Some(parent.path().join("my data")),
-        port: Some(port),
-        ..options
-    };
+    let options =
+        Options { folder: Some(parent.path().join("my data")), port: Some(port), ..options };
 
     let server = Server::start(&options).unwrap();
     let mut client = Client::open(&server.tcp_url("postgres").unwrap());
@@ -31,46 +28,25 @@ fn data_in_a_closed_folder_outlives_the_server_which_only_its_owner_can_reach() 
     assert_eq!(refusal.code(), Some(&SqlState::INVALID_PASSWORD));
     let socket_folder: String = client.value("SHOW unix_socket_directories");
     let socket_folder = Path::new(&socket_folder);
-    assert_eq!(
-        socket_folder.metadata().unwrap().permissions().mode() & 0o077,
-        0
-    );
+    assert_eq!(socket_folder.metadata().unwrap().permissions().mode() & 0o077, 0);
 
     let second = Server::start(&options).err().unwrap();
-    assert!(
-        format!("{second:#}").contains("another starling is using it"),
-        "{second:#}"
-    );
+    assert!(format!("{second:#}").contains("another starling is using it"), "{second:#}");
 
     drop(server);
     wait_until("the temporary files to go", || !socket_folder.exists());
     let log = std::fs::read_to_string(parent.path().join("my data/postgres.log")).unwrap();
     assert!(log.contains("database system is shut down"), "{log}");
 
-    let server = Server::start(&Options {
-        port: None,
-        ..options
-    })
-    .unwrap();
+    let server = Server::start(&Options { port: None, ..options }).unwrap();
     let mut client = Client::open(&server.url("postgres", "postgres"));
-    assert_eq!(
-        client.rows("SELECT n, current_setting('listen_addresses') FROM kept"),
-        ["7|"]
-    );
+    assert_eq!(client.rows("SELECT n, current_setting('listen_addresses') FROM kept"), ["7|"]);
 }
 
 #[test]
 fn a_busy_port_is_named() {
     let busy = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let port = busy.local_addr().unwrap().port();
-    let error = Server::start(&Options {
-        port: Some(port),
-        ..server_options(&[])
-    })
-    .err()
-    .unwrap();
-    assert!(
-        format!("{error:#}").contains(&format!("running on port {port}")),
-        "{error:#}"
-    );
+    let error = Server::start(&Options { port: Some(port), ..server_options(&[]) }).err().unwrap();
+    assert!(format!("{error:#}").contains(&format!("running on port {port}")), "{error:#}");
 }
