@@ -1,0 +1,72 @@
+//! The one place that decides what a database error means to a client.
+
+use axum::http::StatusCode;
+use sqlx::postgres::PgDatabaseError;
+
+use crate::problem::Problem;
+
+/// Words of the extension's messages, and the parameter that each is about. The first match wins.
+const SUBJECTS: &[(&str, &str)] = &[
+    ("query", "q"),
+    ("time zone", "tz"),
+    ("bucket", "step"),
+    ("step", "step"),
+    ("cell", "level"),
+    ("level", "level"),
+    ("cursor", "cursor"),
+    ("after", "cursor"),
+    ("baseline", "baseline_from"),
+    ("layer", "layer"),
+    ("distance", "near"),
+    ("area", "area"),
+];
+
+impl From<sqlx::Error> for Problem {
+    fn from(error: sqlx::Error) -> Self {
+        explain(error, false)
+    }
+}
+
+/// PostGIS reports a geometry that it cannot read as an internal error, so such an error is put
+/// down to the client's area when there is one.
+pub fn explain(error: sqlx::Error, has_area: bool) -> Problem {
+    let Some(reported) = error.as_database_error().and_then(|error| error.try_downcast_ref())
+    else {
+        return match error {
+            sqlx::Error::PoolTimedOut => Problem::unavailable("the database is away or busy"),
+            sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::PoolClosed => away(&error),
+            _ => Problem::internal(error),
+        };
+    };
+    let reported: &PgDatabaseError = reported;
+    let message = reported.message();
+    match (reported.code(), &reported.code()[..2]) {
+        ("XX000", _) if has_area => Problem::invalid("area", message),
+        (_, "22" | "54") => refusal(message, reported.detail(), reported.hint()),
+        ("57014", _) => Problem::new(
+            StatusCode::GATEWAY_TIMEOUT,
+            "the query ran past the server's statement timeout: narrow it",
+        ),
+        (_, "08" | "40" | "53" | "57") => away(&error),
+        _ => Problem::internal(error),
+    }
+}
+
+fn away(cause: &sqlx::Error) -> Problem {
+    tracing::warn!("the database is unavailable: {cause}");
+    Problem::unavailable("the database is unavailable")
+}
+
+fn refusal(message: &str, detail: Option<&str>, hint: Option<&str>) -> Problem {
+    let sentences: Vec<&str> = [Some(message), detail, hint].into_iter().flatten().collect();
+    let sentences: Vec<&str> = sentences.iter().map(|text| text.trim_end_matches('.')).collect();
+    let mut problem = Problem::new(StatusCode::BAD_REQUEST, sentences.join(". "));
+    // What follows a quote is the client's own text, which may hold any word.
+    let own_words = message.split('"').next().unwrap_or_default();
+    let subject = SUBJECTS.iter().find(|(word, _)| own_words.contains(word));
+    problem.parameter = subject.map(|(_, parameter)| (*parameter).to_owned());
+    problem.position = message.split_once("at character ").and_then(|(_, rest)| {
+        rest.split(|character: char| !character.is_ascii_digit()).next()?.parse().ok()
+    });
+    problem
+}
