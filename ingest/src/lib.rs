@@ -3,5 +3,6 @@
 pub mod database;
 pub mod files;
 pub mod formats;
+pub mod mail;
 pub mod post;
 pub mod schema;

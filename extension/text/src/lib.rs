@@ -7,6 +7,7 @@ mod chars;
 pub mod entities;
 mod fold;
 pub mod sentiment;
+pub mod spreadsheet;
 mod tokenize;
 mod word_lists;
 

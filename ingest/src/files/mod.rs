@@ -4,6 +4,7 @@
 //! out of a `Window`, so that memory follows the largest record and not the file.
 
 mod json;
+mod mailbox;
 mod msgpack;
 mod options;
 mod preview;
@@ -20,6 +21,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::formats::{self, Decoded, Reason};
+use crate::mail::Email;
 use crate::post::Event;
 pub use options::Options;
 pub use preview::preview;
@@ -29,6 +31,7 @@ const OVERSIZE_EXCERPT_BYTES: usize = 64 << 10;
 
 pub enum Item<'a> {
     Record(Record<'a>),
+    Mail(Origin<'a>, Box<Email>),
     /// Something that the user should know about how a file was read.
     Note(String),
     /// A file, or the rest of one, cannot be read. The files after it still are.

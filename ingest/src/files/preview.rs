@@ -8,6 +8,7 @@ use chrono::SecondsFormat::AutoSi;
 
 use super::{Item, Options, Progress, Record};
 use crate::formats::clean::excerpt;
+use crate::mail::Email;
 use crate::post::{Event, Post};
 
 const RECORDS_PER_FILE: u64 = 10;
@@ -37,6 +38,10 @@ impl Preview<'_> {
     fn item(&mut self, item: Item<'_>) -> io::Result<()> {
         match item {
             Item::Record(record) => self.record(record),
+            Item::Mail(origin, email) => {
+                self.heading(origin.file)?;
+                writeln!(self.out, "  mail {}", describe_mail(&email))
+            }
             Item::Note(note) => writeln!(self.out, "note: {note}"),
             Item::Unreadable(why) => {
                 self.faults += 1;
@@ -97,5 +102,18 @@ fn describe(post: &Post) -> String {
         post.author.as_deref().unwrap_or("-").escape_debug(),
         post.lang.as_deref().unwrap_or("-"),
         excerpt(&post.text, TEXT_CHARS),
+    )
+}
+
+fn describe_mail(email: &Email) -> String {
+    let text = |field: &Option<String>| excerpt(field.as_deref().unwrap_or("-"), TEXT_CHARS);
+    format!(
+        "{}  {}  from {:?}  to {:?}\n       {:?}\n       {:?}",
+        text(&email.message_id).escape_debug(),
+        email.sent_at.map_or("no date".into(), |time| time.to_rfc3339_opts(AutoSi, true)),
+        text(&email.from),
+        excerpt(&email.to.join(", "), TEXT_CHARS),
+        text(&email.subject),
+        text(&email.body),
     )
 }

@@ -3,7 +3,7 @@
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::window::Window;
-use super::{Output, Stop, json, msgpack, table};
+use super::{Output, Stop, json, mailbox, msgpack, table};
 use crate::formats;
 
 const HEAD_BYTES: usize = 512;
@@ -35,6 +35,13 @@ pub fn read(mut window: Window<'_>, name: &str, output: &mut Output<'_>) -> Resu
         && output.options.encoding.is_none()
     {
         return msgpack::read(window, name, output);
+    }
+    if head.starts_with(mailbox::AVRO) {
+        return mailbox::read_avro(window, name, output);
+    }
+    // Mail names its own encodings, part by part.
+    if mailbox::is_mail(&mut window) {
+        return mailbox::read(window, name, output);
     }
     let mut text = DecodeReaderBytesBuilder::new()
         .encoding(output.options.encoding)

@@ -1,5 +1,7 @@
 //! The last step of every decoder: what leaves here can be stored as it is.
 
+use sha2::{Digest, Sha256};
+
 use super::{Reason, time};
 use crate::post::{Event, Post};
 
@@ -130,4 +132,12 @@ pub fn excerpt(text: &str, chars: usize) -> String {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),
     }
+}
+
+/// An identity for content that comes without one. Stored ids depend on it never changing.
+pub fn digest<'a>(parts: impl IntoIterator<Item = &'a str>) -> u128 {
+    let hash = parts
+        .into_iter()
+        .fold(Sha256::new(), |hash, part| hash.chain_update(part).chain_update([0]));
+    hash.finalize()[..16].iter().fold(0, |number, byte| number << 8 | u128::from(*byte))
 }

@@ -1,7 +1,7 @@
 //! Times in the spellings that services, databases and spreadsheets use.
 //! What could be read in two ways is refused, never guessed.
 
-use chrono::{DateTime, Datelike, Month, NaiveDate, NaiveTime, TimeDelta, Utc, Weekday};
+use chrono::{DateTime, Datelike, Month, NaiveDate, NaiveTime, TimeDelta, Timelike, Utc, Weekday};
 use chrono_tz::Tz;
 
 use super::Reason;
@@ -168,6 +168,13 @@ impl Fields {
                 let digits = take(&mut rest, u8::is_ascii_digit);
                 if rest.starts_with(':') && fields.clock.is_none() {
                     fields.clock = Some(scan_clock(digits, &mut rest)?);
+                } else if (digits.len(), fields.count) == (8, 0) {
+                    let date = number(digits)?;
+                    fields.numbers = [(date / 10_000, 4), (date / 100 % 100, 2), (date % 100, 2)];
+                    fields.count = 3;
+                } else if (digits.len(), fields.count, fields.clock) == (6, 3, None) {
+                    let clock = NaiveTime::parse_from_str(digits, "%H%M%S");
+                    fields.clock = Some(clock.map_err(|_| UNKNOWN)?);
                 } else {
                     let slot = fields.numbers.get_mut(fields.count).ok_or(UNKNOWN)?;
                     *slot = (number(digits)?, digits.len());
@@ -249,7 +256,6 @@ impl Fields {
     }
 
     fn resolve(&self, convention: Convention) -> Result<DateTime<Utc>, Fault> {
-        use chrono::Timelike;
         let mut clock = self.clock.unwrap_or_default();
         if let Some(afternoon) = self.afternoon.filter(|_| clock.hour() <= 12) {
             let hour = clock.hour() % 12 + if afternoon { 12 } else { 0 };

@@ -5,8 +5,7 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use sha2::{Digest, Sha256};
-
+use crate::formats::clean::digest;
 use crate::post::{Post, Source, TWITTER};
 
 /// Spreadsheets keep so many digits of a number.
@@ -35,7 +34,7 @@ impl Identity {
         let zeroed = long.iter().filter(|id| id[KEPT_DIGITS..].bytes().all(|b| b == b'0')).count();
         let fallback = if ids.iter().any(|id| matches!(*id, "0" | "1")) {
             // Another file's row 1 is another post.
-            format!("file-{}", &digest(&[first_text])[..8]).into()
+            format!("file-{:08x}", digest([first_text]) as u32).into()
         } else if holds_tweets {
             TWITTER
         } else {
@@ -103,11 +102,5 @@ fn in_exponent_form(id: &str) -> bool {
 fn content_id(post: &Post) -> String {
     let point = post.location.map_or(String::new(), |at| format!("{} {}", at.lon, at.lat));
     let time = post.created_at.timestamp_micros().to_string();
-    format!("h{}", digest(&[&time, post.author.as_deref().unwrap_or(""), &point, &post.text]))
-}
-
-/// 128 bits in hexadecimal.
-fn digest(parts: &[&str]) -> String {
-    let hash = parts.iter().fold(Sha256::new(), |hash, p| hash.chain_update(p).chain_update([0]));
-    format!("{:.32x}", hash.finalize())
+    format!("h{:032x}", digest([&time, post.author.as_deref().unwrap_or(""), &point, &post.text]))
 }

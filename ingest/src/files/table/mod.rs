@@ -10,7 +10,7 @@ mod split;
 
 use super::window::Window;
 use super::{Origin, Output, Stop};
-use crate::formats::{Decoded, MAX_RECORD_BYTES, Reason};
+use crate::formats::{Decoded, MAX_RECORD_BYTES, Reason, time};
 use crate::post::Event;
 pub use columns::Mapping;
 use columns::{Columns, Field};
@@ -120,22 +120,35 @@ impl Table {
     }
 
     fn split(&mut self, bytes: &[u8], ended: bool) -> Split {
-        let (dialect, width) = (self.dialect, self.rows.layout.width);
+        let dialect = self.dialect;
         let split = dialect.split(bytes, ended, &mut self.fields);
-        let (Split::Row(length) | Split::Unclosed(length)) = split else { return split };
-        if matches!(split, Split::Row(_)) && self.fields.len() == width {
+        // Tab-separated files seldom quote, so a quote may be just text.
+        let (Split::Row(length) | Split::Unclosed(length), b'\t') = (&split, dialect.delimiter)
+        else {
             return split;
-        }
-        // Tab-separated files seldom quote, so a quote that makes no row is probably just text.
-        if dialect.delimiter == b'\t' {
-            let mut plain = Fields::default();
-            let unquoted = dialect.split_unquoted(&bytes[..length], true, &mut plain);
-            if plain.len() == width {
-                self.fields = plain;
-                return unquoted;
-            }
+        };
+        let row = &bytes[..*length];
+        let fits = matches!(split, Split::Row(_)) && self.fields.len() == self.rows.layout.width;
+        let second_line = memchr::memchr(dialect.line_end, row).map(|end| &row[end + 1..]);
+        let holds_a_row = second_line.is_some_and(|line| self.is_unquoted_row(line));
+        if (!fits || holds_a_row) && self.is_unquoted_row(row) {
+            return dialect.split_unquoted(row, &mut self.fields);
         }
         split
+    }
+
+    /// Whether the first line is a row of its own when quotes are letters.
+    fn is_unquoted_row(&self, bytes: &[u8]) -> bool {
+        if bytes.is_empty() {
+            return false;
+        }
+        let (layout, mut fields) = (&self.rows.layout, Fields::default());
+        self.dialect.split_unquoted(bytes, &mut fields);
+        let is_time = |column| {
+            let cell = fields.get(str::from_utf8(bytes).unwrap_or_default(), column);
+            time::parse(&cell, layout.convention).is_ok()
+        };
+        fields.len() == layout.width && layout.columns.get(Field::Time).is_none_or(is_time)
     }
 
     fn decode(&mut self, row: &[u8], filled: usize) -> Decoded {

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use chrono::{DateTime, Utc};
+use starling_text::spreadsheet::unguard;
 
 use super::cells::{self, is_missing};
 use super::columns::Field;
@@ -74,7 +75,7 @@ impl RowReader {
 
     fn text(&self, cell: Cow<'_, str>) -> String {
         if self.layout.from_starling {
-            return cell.into_owned();
+            return unguard(&cell).to_owned();
         }
         clean::unescape_tweet(if self.layout.from_twarc {
             cell.replace("\\n", "\n").replace("\\r", "\r")

@@ -77,8 +77,8 @@ impl Dialect {
     }
 
     /// Splits one line as if quotes were letters.
-    pub fn split_unquoted(self, bytes: &[u8], ended: bool, fields: &mut Fields) -> Split {
-        self.split_with(bytes, ended, false, fields)
+    pub fn split_unquoted(self, bytes: &[u8], fields: &mut Fields) -> Split {
+        self.split_with(bytes, true, false, fields)
     }
 
     fn split_with(self, bytes: &[u8], ended: bool, quotes: bool, fields: &mut Fields) -> Split {
