@@ -33,9 +33,7 @@ pub(crate) fn is_emoji(c: char) -> bool {
 
 /// Where the run of characters that starts at `from` and satisfies `belongs` ends.
 pub(crate) fn run_end(text: &str, from: usize, belongs: impl Fn(char) -> bool) -> usize {
-    text[from..]
-        .find(|c| !belongs(c))
-        .map_or(text.len(), |length| from + length)
+    text[from..].find(|c| !belongs(c)).map_or(text.len(), |length| from + length)
 }
 
 pub(crate) fn char_before(text: &str, at: usize) -> Option<char> {

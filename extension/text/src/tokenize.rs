@@ -90,12 +90,7 @@ struct Tokenizer<'a, F> {
 
 impl<'a, F: FnMut(Token<'_>)> Tokenizer<'a, F> {
     fn new(text: &'a str, emit: F) -> Self {
-        Self {
-            text,
-            lowered: text.to_ascii_lowercase(),
-            folded: String::new(),
-            emit,
-        }
+        Self { text, lowered: text.to_ascii_lowercase(), folded: String::new(), emit }
     }
 
     fn entities_and_words(&mut self, chunk: Range<usize>, is_ascii: bool) {
@@ -183,11 +178,7 @@ impl<'a, F: FnMut(Token<'_>)> Tokenizer<'a, F> {
         }
         fold_into(written, &mut self.folded);
         if !self.folded.is_empty() {
-            (self.emit)(Token {
-                kind,
-                folded: &self.folded,
-                written,
-            });
+            (self.emit)(Token { kind, folded: &self.folded, written });
         }
     }
 }
@@ -236,13 +227,10 @@ mod tests {
                 .collect();
         let mut random = fastrand::Rng::with_seed(29);
         for _ in 0..50_000 {
-            let text: String = (0..random.usize(..14))
-                .map(|_| pieces[random.usize(..pieces.len())])
-                .collect();
+            let text: String =
+                (0..random.usize(..14)).map(|_| pieces[random.usize(..pieces.len())]).collect();
             let mut tokens = Vec::new();
-            tokenize(&text, |token| {
-                tokens.push((token.kind, token.folded.into()))
-            });
+            tokenize(&text, |token| tokens.push((token.kind, token.folded.into())));
             assert_eq!(tokens, slow_tokens(&text), "{text:?}");
 
             let scanned = |kind: EntityKind| -> Vec<&str> {

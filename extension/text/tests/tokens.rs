@@ -51,10 +51,7 @@ fn entities_come_as_written_and_not_from_inside_links() {
     assert_eq!(hashtags(text), ["One"]);
     assert_eq!(mentions(text), ["Two"]);
     assert_eq!(cashtags(text), ["TRI"]);
-    assert_eq!(
-        urls(text),
-        ["example.com/#four", "https://example.org/@five"]
-    );
+    assert_eq!(urls(text), ["example.com/#four", "https://example.org/@five"]);
 }
 
 #[test]
@@ -64,18 +61,13 @@ fn any_text_gives_well_formed_tokens() {
         let text: String = (0..random.usize(..12))
             .map(|_| match random.u8(..4) {
                 0 => random.char('\0'..='\x7f'),
-                1 => random
-                    .choice(['#', '@', '.', '\0', 'a', '\u{200d}'])
-                    .unwrap(),
+                1 => random.choice(['#', '@', '.', '\0', 'a', '\u{200d}']).unwrap(),
                 2 => random.char('\u{80}'..='\u{3100}'),
                 _ => random.char('\u{fb00}'..='\u{1faff}'),
             })
             .collect();
         tokenize(&text, |token| {
-            assert!(
-                !token.folded.is_empty() && !token.folded.contains('\0'),
-                "{text:?}"
-            );
+            assert!(!token.folded.is_empty() && !token.folded.contains('\0'), "{text:?}");
             assert_eq!(token.folded, starling_text::fold(token.written), "{text:?}");
         });
     }

@@ -36,9 +36,7 @@ pub(super) fn end(text: &str, start: usize) -> Option<usize> {
 fn after(text: &str, at: usize, expected: &str) -> Option<usize> {
     let end = at + expected.len();
     let found = text.as_bytes().get(at..end)?;
-    found
-        .eq_ignore_ascii_case(expected.as_bytes())
-        .then_some(end)
+    found.eq_ignore_ascii_case(expected.as_bytes()).then_some(end)
 }
 
 /// Twitter's own links have no punctuation in their path, so any that follows is the author's.
@@ -50,14 +48,8 @@ fn short_link_end(text: &str, slug: usize) -> Option<usize> {
 fn is_international(c: char) -> bool {
     let is_invisible = c.is_whitespace()
         || c.is_control()
-        || matches!(
-            c,
-            '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}'
-        )
-        || matches!(
-            c,
-            '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
-        );
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}')
+        || matches!(c, '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
     c.is_ascii_alphanumeric() || !c.is_ascii() && !is_invisible
 }
 
@@ -152,8 +144,6 @@ fn query_end(text: &str, start: usize) -> usize {
         return start;
     }
     let may_be_last = |c: char| c.is_ascii_alphanumeric() || "-_&=#/".contains(c);
-    let end = run_end(text, start, |c| {
-        may_be_last(c) || "!?*'@();:+$%[].,~|".contains(c)
-    });
+    let end = run_end(text, start, |c| may_be_last(c) || "!?*'@();:+$%[].,~|".contains(c));
     start + text[start..end].trim_end_matches(|c| !may_be_last(c)).len()
 }
