@@ -23,9 +23,9 @@ const PALETTES = {
   },
   dark: {
     water: "#0c0e16",
-    land: "#1c1f2c",
-    border: "#454a60",
-    state: "#2e3244",
+    land: "#202433",
+    border: "#50566e",
+    state: "#353a4e",
     country: "#8f94ab",
     city: "#d5d8e6",
     ink: "#ffffff",

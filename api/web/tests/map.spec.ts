@@ -47,7 +47,7 @@ test("colours by sentiment and by region, and owns up to vague posts", async ({ 
   await map.expectDrawn("10 postssentiment −0.80");
   await map.choose("Areas", "countries");
   await map.expectDrawn("France10 postssentiment −0.80");
-  await expect(page.getByRole("figure")).toContainText("Mean sentiment per region");
+  await expect(page.getByRole("figure")).toContainText("Sentiment per region");
   await map.canvas.click();
   await map.expectCount("10 posts in this region");
   await expect(map.button("Remove filter France")).toBeVisible();

@@ -36,7 +36,7 @@ function Legend(): JSX.Element | null {
   return (
     <figure class="legend card" aria-label="Legend">
       <figcaption>
-        {colour === "volume" ? "Posts" : "Mean sentiment"} per {unit}
+        {colour === "volume" ? "Posts" : "Sentiment"} per {unit}
       </figcaption>
       <div
         class="ramp"
@@ -49,7 +49,7 @@ function Legend(): JSX.Element | null {
           </span>
         ))}
       </div>
-      {colour === "sentiment" && <p>Fainter where posts are few</p>}
+      {colour === "sentiment" && <p>The mean; fainter for few posts</p>}
       {tooVague.value > 0 && <p>{formatPosts(tooVague.value)} too vaguely placed to draw</p>}
     </figure>
   );

@@ -4,6 +4,8 @@ import type { LayerSpecification, StyleSpecification, SymbolLayerSpecification }
 import type { Palette } from "../colours";
 
 export const BASE_MAX_ZOOM = 4;
+/** The first layer that is drawn over the heatmap. */
+export const ABOVE_CELLS = "starling-borders";
 
 export function baseStyle(colours: Palette, assets: string): StyleSpecification {
   const from = (id: string) => ({ id, source: "base", "source-layer": id });
@@ -29,9 +31,6 @@ export function baseStyle(colours: Palette, assets: string): StyleSpecification 
     { ...from("land"), type: "fill", paint: { "fill-color": colours.land } },
     { ...from("states"), type: "line", minzoom: 2, paint: { "line-color": colours.state } },
     { ...from("lakes"), type: "fill", paint: { "fill-color": colours.water } },
-    { ...from("borders"), type: "line", paint: { "line-color": colours.border, "line-width": 0.7 } },
-    // Anchored beside the point, to leave the busiest cell in sight.
-    labels("cities", colours.city, { "text-size": 11.5, "text-anchor": "bottom", "text-offset": [0, -0.6] }),
     {
       ...labels("countries", colours.country, {
         "text-size": 10,
@@ -41,6 +40,14 @@ export function baseStyle(colours: Palette, assets: string): StyleSpecification 
       }),
       maxzoom: 7,
     },
+    {
+      ...from("borders"),
+      id: ABOVE_CELLS,
+      type: "line",
+      paint: { "line-color": colours.border, "line-width": 0.7 },
+    },
+    // Anchored beside the point, to leave the busiest cell in sight.
+    labels("cities", colours.city, { "text-size": 11.5, "text-anchor": "bottom", "text-offset": [0, -0.6] }),
   ];
   const tiles = [`${assets}base/{z}-{x}-{y}.mvt`];
   const attribution = '<a href="assets/licences.txt">Natural Earth · licences</a>';

@@ -2,6 +2,7 @@
 
 import { batch, computed, signal } from "@preact/signals";
 import {
+  type FitBoundsOptions,
   type LngLatBoundsLike,
   Map as MapLibre,
   Marker,
@@ -22,7 +23,6 @@ import { AREAS, addOverlay } from "./overlay";
 
 const ASSETS = new URL("assets/", location.href).href;
 const WORLD: Box = [-170, -55, 180, 72];
-const FIT = { padding: 48, maxZoom: 11 };
 /** How far beside a cell a click or a finger still picks it. */
 const REACH_PIXELS = 8;
 
@@ -36,8 +36,16 @@ function bounds([west, south, east, north]: Box): LngLatBoundsLike {
   return [west, onMap(south), east < west ? east + 360 : east, onMap(north)];
 }
 
+/** Leaves a tenth free on each side: the busy area's box cuts through its outermost cities. */
+function fit({ clientWidth, clientHeight }: HTMLElement): FitBoundsOptions {
+  const [x, y] = [clientWidth / 10, clientHeight / 10];
+  return { padding: { left: x, right: x, top: y, bottom: y }, maxZoom: 11, speed: 3 };
+}
+
 export function showBox(box: Box): void {
-  shown?.fitBounds(bounds(box), { ...FIT, maxDuration: 1500 });
+  shown?.fitBounds(bounds(box), fit(shown.getContainer()));
+  // On a phone the map is above the list.
+  shown?.getContainer().scrollIntoView({ block: "nearest" });
 }
 
 function cameraOf(map: MapLibre): Camera {
@@ -146,7 +154,7 @@ export function startMap(container: HTMLElement, focus: Box | null, customStyle:
     shown = new MapLibre({
       container,
       bounds: bounds(focus ?? WORLD),
-      fitBoundsOptions: FIT,
+      fitBoundsOptions: fit(container),
       maxZoom: 18,
       // North stays up, so that what is in sight is a box.
       dragRotate: false,

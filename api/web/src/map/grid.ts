@@ -11,7 +11,7 @@ export interface Viewport {
 }
 
 const TILE_PIXELS = 512;
-const CELL_PIXELS = 9;
+const CELL_PIXELS = 8;
 const METRES_PER_DEGREE = 111_320;
 /** Far below the precision of any location, and far above that of a double. */
 const HAIR = 1e-10;

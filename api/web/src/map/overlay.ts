@@ -12,6 +12,7 @@ import type { Post } from "../api";
 import { palette } from "../colours";
 import { view } from "../state/view";
 import { areas, chosenArea, peak } from "./areas";
+import { ABOVE_CELLS } from "./base-style";
 
 export const AREAS = "starling-areas";
 const EDGES = "starling-edges";
@@ -63,6 +64,8 @@ function paint(map: MapLibre): void {
   ];
   map.setPaintProperty(AREAS, "fill-color", fill);
   map.setPaintProperty(AREAS, "fill-opacity", ["case", ["==", ["get", "count"], 0], 0, opacity]);
+  // Regions would hide the countries' names, and those names would hide cells.
+  map.moveLayer(AREAS, isChoropleth.value || !map.getLayer(ABOVE_CELLS) ? EDGES : ABOVE_CELLS);
   map.setPaintProperty(EDGES, "line-color", border);
   map.setLayoutProperty(EDGES, "visibility", isChoropleth.value ? "visible" : "none");
 }
@@ -100,7 +103,8 @@ export function addOverlay(map: MapLibre): () => void {
   for (const id of [AREAS, MARKS]) {
     map.addSource(id, { type: "geojson", data: { type: "FeatureCollection", features: [] }, buffer: 8 });
   }
-  for (const layer of layers) map.addLayer(layer, firstLabels);
+  for (const layer of layers)
+    map.addLayer(layer, layer.id === AREAS || layer.id === EDGES ? firstLabels : undefined);
 
   const fill = (source: string, features: Feature[]): void =>
     void map.getSource<GeoJSONSource>(source)?.setData({ type: "FeatureCollection", features });

@@ -37,7 +37,9 @@ function Chart(): JSX.Element {
 
 function TimeInput({ end, label }: { end: "from" | "to"; label: string }): JSX.Element {
   const instant = view.value[end];
-  const time = instant === null ? null : inZone(instant, zone.value);
+  // With no limit set, it shows that end of the timeline, as something to edit.
+  const time = inZone(instant ?? shownPeriod.value?.[end] ?? 0, zone.value);
+  const seconds = instant !== null && time.second ? ":ss" : "";
   const commit = (input: HTMLInputElement): void => {
     const typed = DateTime.fromISO(input.value, { zone: zone.value });
     // A year is complete, and absurd, after its first digit.
@@ -45,12 +47,12 @@ function TimeInput({ end, label }: { end: "from" | "to"; label: string }): JSX.E
     navigate({ [end]: typed.isValid ? typed.toMillis() : null }, end);
   };
   return (
-    <label class={time ? "time" : "time unset"}>
+    <label class={instant === null ? "time unset" : "time"}>
       {label}
       <input
         type="datetime-local"
         max="9999-12-31T23:59"
-        value={time?.toFormat(time.second ? "yyyy-MM-dd'T'HH:mm:ss" : "yyyy-MM-dd'T'HH:mm") ?? ""}
+        value={time.toFormat(`yyyy-MM-dd'T'HH:mm${seconds}`)}
         onChange={(event) => commit(event.currentTarget)}
       />
     </label>
