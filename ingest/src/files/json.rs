@@ -109,12 +109,17 @@ fn read_stray_text(
     let line = window.held()[..end].trim_ascii_end();
     if line.len() >= MAX_RECORD_BYTES {
         output.oversize(origin, line)?;
-    } else if !line.starts_with(b"```") && !line.iter().all(u8::is_ascii_digit) {
-        // Not a code fence, nor the length that a v1.1 stream can put before each message.
+    } else if !is_remark(line) && !line.iter().all(u8::is_ascii_digit) {
+        // Digits are the length that a v1.1 stream can put before each message.
         output.record(origin, line, Err(Reason::new("not a JSON object")))?;
     }
     window.skip_line(b'\n');
     Ok(())
+}
+
+/// A code fence or a comment, as around JSON that was copied from a page.
+pub fn is_remark(line: &[u8]) -> bool {
+    line.starts_with(b"```") || line.starts_with(b"// ")
 }
 
 /// Passes what follows a list inside the objects around it: counts, cursors and the like.

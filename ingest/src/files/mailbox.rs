@@ -1,7 +1,7 @@
 //! Files of mail: mbox, a single message (`.eml`, or one of a Maildir), and Avro containers.
 
 use std::borrow::Cow;
-use std::io::BufReader;
+use std::io::{self, BufReader, Read};
 
 use memchr::memmem;
 use serde_avro_fast::de::read::ReaderRead;
@@ -36,7 +36,8 @@ fn header_name(line: &[u8]) -> Option<&[u8]> {
 }
 
 fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
-    bytes.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii_end)
+    let line_end = if bytes.contains(&b'\n') { b'\n' } else { b'\r' };
+    bytes.split(move |byte| *byte == line_end).map(<[u8]>::trim_ascii_end)
 }
 
 /// Whether an mbox's next message starts here, and not a sentence that nobody escaped.
@@ -76,7 +77,26 @@ pub fn is_mail(window: &mut Window<'_>) -> bool {
 }
 
 pub fn read(mut window: Window<'_>, file: &str, output: &mut Output<'_>) -> Result<(), Stop> {
-    let is_mbox = window.held().starts_with(ENVELOPE);
+    if window.held().contains(&b'\n') {
+        read_messages(window, file, output)
+    } else {
+        read_messages(Window::new(&mut OldMacLines(&mut window)), file, output)
+    }
+}
+
+/// Turns the `\r` that ends a line on an old Mac into `\n`.
+struct OldMacLines<R>(R);
+
+impl<R: Read> Read for OldMacLines<R> {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        let count = self.0.read(into)?;
+        into[..count].iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+        Ok(count)
+    }
+}
+
+fn read_messages(mut window: Window<'_>, file: &str, output: &mut Output<'_>) -> Result<(), Stop> {
+    let is_mbox = window.fill(ENVELOPE.len()).starts_with(ENVELOPE);
     while !window.fill(1).is_empty() {
         let origin = Origin { file, line: window.line() };
         let end = message_end(&mut window, is_mbox);

@@ -1,6 +1,6 @@
 //! `--dry-run`: the first records of each file, as they would be stored.
 
-use std::io::{self, Write};
+use std::io::{self, ErrorKind::BrokenPipe, Write};
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
@@ -17,21 +17,21 @@ const TEXT_CHARS: usize = 300;
 
 /// Fails, after showing everything, if anything shown could not be read.
 pub fn preview(paths: &[PathBuf], options: &Options, out: &mut dyn Write) -> anyhow::Result<()> {
-    let mut preview = Preview { out, file: String::new(), faults: 0 };
+    let mut preview = Preview { out, file: String::new(), first_fault: None };
     let mut written = Ok(());
     super::read_first(paths, options, &Progress::default(), RECORDS_PER_FILE, &mut |item| {
         written = preview.item(item);
         if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     })?;
-    written?;
-    anyhow::ensure!(preview.faults == 0, "{} of the above cannot be read", preview.faults);
-    Ok(())
+    // As in `starling import --dry-run … | head`.
+    written.or_else(|error| if error.kind() == BrokenPipe { Ok(()) } else { Err(error) })?;
+    preview.first_fault.map_or(Ok(()), |why| Err(anyhow::anyhow!("not all can be read; {why}")))
 }
 
 struct Preview<'a> {
     out: &'a mut dyn Write,
     file: String,
-    faults: u64,
+    first_fault: Option<String>,
 }
 
 impl Preview<'_> {
@@ -44,7 +44,7 @@ impl Preview<'_> {
             }
             Item::Note(note) => writeln!(self.out, "note: {note}"),
             Item::Unreadable(why) => {
-                self.faults += 1;
+                self.first_fault.get_or_insert_with(|| why.clone());
                 writeln!(self.out, "error: {why}")
             }
         }
@@ -75,7 +75,7 @@ impl Preview<'_> {
                 }
                 Event::Skip(what) => format!("skip {what}"),
                 Event::Reject(why) => {
-                    self.faults += 1;
+                    self.first_fault.get_or_insert_with(|| format!("{}: {why}", record.origin));
                     format!("reject line {}: {why}", record.origin.line)
                 }
             };

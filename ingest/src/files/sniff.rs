@@ -67,17 +67,22 @@ fn read_text(window: &mut Window<'_>, name: &str, output: &mut Output<'_>) -> Re
         json::read(window, name, output)
     } else if head.starts_with(b"window.") {
         Err(Stop::Foreign("it is a part of a personal archive other than its tweets".into()))
-    } else if opens_json(head) {
+    } else if opens_json(below_remarks(head)) {
         json::read(window, name, output)
     } else {
         match table::read(window, name, output) {
-            // JSON Lines below a comment, or below the tail of a line that `split` cut.
+            // JSON Lines below a title, or below the tail of a line that `split` cut.
             Err(Stop::Foreign(_)) if is_mostly_json(window.held()) => {
                 json::read(window, name, output)
             }
             read => read,
         }
     }
+}
+
+fn below_remarks(head: &[u8]) -> &[u8] {
+    let lines = head.split_inclusive(|byte| *byte == b'\n');
+    &head[lines.take_while(|line| json::is_remark(line)).map(<[u8]>::len).sum()..]
 }
 
 fn opens_json(head: &[u8]) -> bool {

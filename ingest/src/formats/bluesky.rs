@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::message::Message;
-use super::scalar::Text;
+use super::scalar::{Scalar, Text};
 use super::{Decoded, Reason, clean, part, required, time};
 use crate::post::{BLUESKY, Event, Post};
 
@@ -32,8 +32,8 @@ struct Fields<R> {
     account: Option<Box<Fields<R>>>,
     error: Option<String>,
     did: Option<String>,
-    time_us: Option<i64>,
-    time: Option<String>,
+    time_us: Option<Scalar>,
+    time: Option<Scalar>,
     #[serde(alias = "cursor")]
     seq: Option<i64>,
     operation: Option<String>,
@@ -70,8 +70,7 @@ pub fn decode_frame(bytes: &[u8]) -> Result<Frame, Reason> {
 
 pub(super) fn frame(message: Message<'_>) -> Result<Frame, Reason> {
     let mut fields = message.parse::<Fields<IgnoredAny>>()?.event();
-    let stated = || time::parse_utc(fields.time.as_deref()?).ok();
-    let seen = fields.time_us.and_then(DateTime::from_timestamp_micros).or_else(stated);
+    let seen = fields.time_us.take().or(fields.time.take()).and_then(|time| time.to_time().ok());
     Ok(Frame {
         time_us: seen.map(|seen| seen.timestamp_micros()),
         seq: fields.seq,

@@ -1,6 +1,7 @@
 //! The last step of every decoder: what leaves here can be stored as it is.
 
 use sha2::{Digest, Sha256};
+use unicode_normalization::UnicodeNormalization;
 
 use super::{Reason, time};
 use crate::post::{Event, Post};
@@ -59,6 +60,10 @@ fn post(post: &mut Post) -> Result<(), Reason> {
         name.take_if(|name| name.is_empty());
         name.as_deref().map(|name| key("the name", name)).transpose()?;
     }
+    // Or one author would count as two, by how an accent was typed.
+    if let Some(name) = post.author.as_mut().filter(|name| !name.is_ascii()) {
+        *name = name.nfc().collect();
+    }
     post.lang = post.lang.take().and_then(language);
     post.regions.iter().try_for_each(|region| key("the region", region))?;
     if let Some(sentiment) = &post.sentiment {
@@ -91,6 +96,9 @@ pub fn remove_nul(text: &mut String) {
 
 /// `pt` from `pt-BR`, and today's codes for the two that Twitter kept from 1988.
 fn language(mut tag: String) -> Option<String> {
+    if !tag.is_ascii() {
+        tag = starling_text::fold(&tag).into_owned();
+    }
     tag.drain(..tag.len() - tag.trim_start().len());
     tag.truncate(tag.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(tag.len()));
     tag.make_ascii_lowercase();
@@ -135,7 +143,7 @@ pub fn excerpt(text: &str, chars: usize) -> String {
 }
 
 /// An identity for content that comes without one. Stored ids depend on it never changing.
-pub fn digest<'a>(parts: impl IntoIterator<Item = &'a str>) -> u128 {
+pub fn digest(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> u128 {
     let hash = parts
         .into_iter()
         .fold(Sha256::new(), |hash, part| hash.chain_update(part).chain_update([0]));

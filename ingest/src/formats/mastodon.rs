@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 
 use super::message::{Message, json_fault};
 use super::scalar::{Scalar, Text};
-use super::{Decoded, clean, part};
+use super::{Decoded, Reason, clean, part};
 use crate::post::{Event, MASTODON, Post};
 
 #[derive(Deserialize)]
@@ -79,8 +79,14 @@ impl Status {
     }
 
     fn events(self, alias: Option<String>) -> Decoded {
-        if self.visibility.is_some_and(|visibility| visibility != "public") {
-            return Ok(vec![Event::skip("post that is not public")]);
+        match self.visibility.as_deref().unwrap_or("public") {
+            "public" => {}
+            "unlisted" | "private" | "direct" | "local" | "limited" => {
+                return Ok(vec![Event::skip("post that is not public")]);
+            }
+            other => {
+                return Err(Reason::about("the visibility", other, "is not known to be public"));
+            }
         }
         if self.reblog.is_some() {
             return Ok(vec![Event::skip("boost")]);

@@ -32,6 +32,8 @@ pub struct Email {
     pub reply_to: Vec<String>,
     pub subject: Option<String>,
     pub body: Option<String>,
+    /// A digest of the attachments, which may be all that tells two messages without ids apart.
+    attachments: Option<u128>,
 }
 
 impl Email {
@@ -46,6 +48,8 @@ impl Email {
         };
         Self {
             message_id: message.message_id().map(str::to_owned),
+            attachments: (message.message_id().is_none() && message.attachment_count() > 0)
+                .then(|| clean::digest(message.attachments().map(|part| part.contents()))),
             sent_at: written(&message).or_else(|| received(&message, raw)).or(delivered),
             from: addresses(message.from()).into_iter().next(),
             to: addresses(message.all_to()),
@@ -90,7 +94,7 @@ impl Email {
         let texts = [&self.message_id, &self.from, &self.subject, &self.body];
         let texts = texts.into_iter().map(|text| text.as_deref().unwrap_or(""));
         let parts = texts.chain(self.to.iter().chain(&self.cc).map(String::as_str));
-        clean::digest(parts).to_be_bytes().to_vec()
+        (clean::digest(parts) ^ self.attachments.unwrap_or(0)).to_be_bytes().to_vec()
     }
 }
 
@@ -126,7 +130,18 @@ fn received(message: &Message<'_>, raw: &[u8]) -> Option<DateTime<Utc>> {
 
 fn addresses<'a>(headers: impl IntoIterator<Item = &'a Address<'a>>) -> Vec<String> {
     let mailboxes = headers.into_iter().flat_map(Address::iter);
-    mailboxes.filter_map(|mailbox| Some(mailbox.address()?.trim().to_owned())).collect()
+    let mut addresses = Vec::new();
+    for text in mailboxes.filter_map(|mailbox| mailbox.address()) {
+        // `Ada Lovelace ada@a.example` lacks its angle brackets, and `a@b c@d` its comma.
+        if text.contains('@') && !text.contains('"') {
+            addresses.extend(
+                text.split_whitespace().filter(|word| word.contains('@')).map(String::from),
+            );
+        } else {
+            addresses.push(text.trim().to_owned());
+        }
+    }
+    addresses
 }
 
 fn body(message: &Message<'_>) -> String {

@@ -13,7 +13,7 @@ use tokio::net::TcpStream;
 use tokio_native_tls::native_tls::{Certificate, TlsConnector};
 use tokio_util::sync::CancellationToken;
 
-use super::{Counts, Email, Store};
+use super::{Batch, Counts, Email, Store};
 use crate::database::Database;
 use crate::formats::MAX_RECORD_BYTES;
 
@@ -152,17 +152,19 @@ impl Harvester<'_> {
         let options = self.options;
         let range = format!("{}:{}", uids[0], uids[uids.len() - 1]);
         let items = format!("(UID INTERNALDATE BODY.PEEK[]<0.{MAX_RECORD_BYTES}>)");
-        let mut missing = uids.to_vec();
+        let (mut missing, mut batch) = (uids.to_vec(), Batch::default());
         let mut fetched = options.in_time(session.uid_fetch(&range, items)).await?;
         while let Some(message) = options.in_time(fetched.try_next()).await? {
             if let (Some(uid), Some(raw)) = (message.uid, message.body()) {
                 missing.retain(|wanted| *wanted != uid);
                 let delivered = message.internal_date().map(|date| date.to_utc());
-                self.store.add(Email::parse(raw, delivered)).await?;
+                if let Some(full) = batch.push(Email::parse(raw, delivered)) {
+                    self.store.write(&full).await?;
+                }
             }
         }
         drop(fetched);
-        self.store.flush().await?;
+        self.store.write(&batch).await?;
         // The library ends the list alike on success, refusal and a cut connection.
         if !missing.is_empty() {
             let existing = search(options, session, &range).await?;

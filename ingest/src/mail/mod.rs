@@ -9,4 +9,4 @@ pub mod imap;
 mod store;
 
 pub use email::Email;
-pub use store::{Counts, Store};
+pub use store::{Batch, Counts, Store};

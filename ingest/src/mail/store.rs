@@ -24,7 +24,7 @@ const INSERT: &str = r"
     ) AS mail (digest, sent_at, message_id, sender, subject, body, to_addresses, cc, bcc, reply_to)
     ON CONFLICT DO NOTHING";
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counts {
     pub stored: u64,
     pub duplicates: u64,
@@ -36,57 +36,60 @@ impl std::fmt::Display for Counts {
     }
 }
 
+/// Messages to be written in one statement.
+#[derive(Default)]
+pub struct Batch {
+    emails: Vec<Email>,
+    digests: Vec<Vec<u8>>,
+    bytes: usize,
+}
+
+impl Batch {
+    /// Hands over the batch so far once it is full.
+    pub fn push(&mut self, email: Email) -> Option<Self> {
+        self.bytes += email.size();
+        self.digests.push(email.digest());
+        self.emails.push(email);
+        let is_full = self.emails.len() >= BATCH_MESSAGES || self.bytes >= BATCH_BYTES;
+        is_full.then(|| std::mem::take(self))
+    }
+}
+
 /// Connects when it first has mail to write, and again whenever the server has been away.
 pub struct Store {
     database: Database,
     client: Option<Client>,
-    batch: Vec<Email>,
-    batch_bytes: usize,
     counts: Counts,
 }
 
 impl Store {
     pub fn new(database: Database) -> Self {
-        Self {
-            database,
-            client: None,
-            batch: Vec::new(),
-            batch_bytes: 0,
-            counts: Counts::default(),
-        }
+        Self { database, client: None, counts: Counts::default() }
     }
 
     pub fn counts(&self) -> Counts {
         self.counts
     }
 
-    pub async fn add(&mut self, email: Email) -> anyhow::Result<()> {
-        self.batch_bytes += email.size();
-        self.batch.push(email);
-        if self.batch.len() >= BATCH_MESSAGES || self.batch_bytes >= BATCH_BYTES {
-            self.flush().await?;
-        }
-        Ok(())
-    }
-
-    /// When this returns, everything added is committed.
-    pub async fn flush(&mut self) -> anyhow::Result<()> {
+    /// When this returns, the batch is committed.
+    pub async fn write(&mut self, batch: &Batch) -> anyhow::Result<()> {
         let mut patience = Patience::default();
-        while !self.batch.is_empty() {
-            if let Err(error) = self.write().await {
-                patience.wait_out(error).await?;
-            }
+        while !batch.emails.is_empty()
+            && let Err(error) = self.try_write(batch).await
+        {
+            patience.wait_out(error).await?;
         }
         Ok(())
     }
 
-    async fn write(&mut self) -> anyhow::Result<()> {
+    async fn try_write(
+        &mut self,
+        Batch { emails: batch, digests, .. }: &Batch,
+    ) -> anyhow::Result<()> {
         let client = match self.client.take() {
             Some(client) => client,
             None => self.database.connect().await?,
         };
-        let batch = &self.batch;
-        let digests: Vec<_> = batch.iter().map(Email::digest).collect();
         let times: Vec<DateTime<Utc>> =
             batch.iter().map(|e| e.sent_at.unwrap_or_default()).collect();
         let texts: [fn(&Email) -> &Option<String>; 4] =
@@ -96,7 +99,7 @@ impl Store {
             [|e| &e.to, |e| &e.cc, |e| &e.bcc, |e| &e.reply_to];
         let lists =
             lists.map(|field| batch.iter().map(|e| field(e).join("\n")).collect::<Vec<_>>());
-        let mut columns: Vec<&(dyn ToSql + Sync)> = vec![&digests, &times];
+        let mut columns: Vec<&(dyn ToSql + Sync)> = vec![digests, &times];
         columns.extend(texts.iter().map(|column| column as &(dyn ToSql + Sync)));
         columns.extend(lists.iter().map(|column| column as &(dyn ToSql + Sync)));
 
@@ -107,8 +110,7 @@ impl Store {
         let stored = client.execute(INSERT, &columns).await?;
         self.counts.stored += stored;
         self.counts.duplicates += batch.len() as u64 - stored;
-        self.batch.clear();
-        (self.client, self.batch_bytes) = (Some(client), 0);
+        self.client = Some(client);
         Ok(())
     }
 }

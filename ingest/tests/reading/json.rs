@@ -20,6 +20,7 @@ fn every_framing_gives_the_same_posts() {
         plain.replace('\n', ""),
         format!("\u{feff}```json\n{plain}```\n"),
         json!(tweets).to_string(),
+        format!("// saved by hand\n{:#}", json!(tweets)),
         format!("{:#}", json!(tweets)),
         format!("{{\"total_rows\":9,\"rows\":[\n{}]}}", plain.replace('\n', ",\n")),
         json!({"rows": under("doc"), "z": {"rows": [1]}}).to_string(),

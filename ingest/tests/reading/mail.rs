@@ -30,6 +30,7 @@ fn a_message_is_the_same_in_every_container() {
     assert!(email.body.as_ref().unwrap().starts_with("Déjà vu\nFrom here on\nNote"));
 
     assert_eq!(read(MESSAGE.replace('\n', "\r\n")).mail, single);
+    assert_eq!(read(format!("{ENVELOPE}{MESSAGE}").replace('\n', "\r")).mail, single);
     for body in [MESSAGE.to_owned(), MESSAGE.replace("\nFrom here", "\n>From here")] {
         assert!(
             read(format!("{ENVELOPE}{body}\n").repeat(2000)).sound().mail
@@ -72,6 +73,9 @@ fn odd_messages_are_kept() {
         body(b"Subject: x\nContent-Type: text/html\n\n<div>a &amp;</div><div>b</div>"),
         "a &\nb"
     );
+    assert_eq!(read("From: Ada L ada@a\nTo: b@b c@c\n\nx").mail[0].to, ["b@b", "c@c"]);
+    let scan = |page| read(format!("Subject: scan\nContent-Type: image/png\n\n{page}")).mail;
+    assert_ne!(scan("one"), scan("two"));
     let nested =
         format!("{}\ninnermost", "Subject: x\nContent-Type: message/rfc822\n\n".repeat(100_000));
     assert!(body(nested.as_bytes()).ends_with("innermost"));

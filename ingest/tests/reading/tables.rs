@@ -52,6 +52,9 @@ fn a_table_as_people_save_it_reads_like_the_clean_one() {
     }
     assert_eq!(read(CLEAN.repeat(2)).sound().posts().len(), 4);
 
+    let typed = |name, lang| read(CLEAN.replace("ada,en", &format!("{name},{lang}"))).events;
+    assert_eq!(typed("Zoe\u{308}", "ＥＮ"), typed("Zoë", "en-GB"));
+
     let latin = encoding_rs::WINDOWS_1252.encode(CLEAN).0;
     read(&latin).rejects(&[(3, "--encoding")]);
     assert_eq!(read_with(&latin, "--encoding windows-1252").events, clean.events);
@@ -219,6 +222,8 @@ fn what_is_ambiguous_is_refused_with_the_flag_that_settles_it() {
         ("Wann,text,lat,lon\n2022-05-03,x,36.5,-115.25\n", "time=Wann", "--map time=Wann"),
         ("date,Inhalt,lat,lon\n2022-05-03,x,36.5,-115.25\n", "text=COLUMN", "--map text=Inhalt"),
         ("date,text,lat,lat,lon\n2022-05-03,x,1.5,36.5,-115.25\n", "two columns", "--map lat=4"),
+        ("Posts of May,,,\n2022-05-03,x y,36.5,-115.25\n", "lat=COLUMN", "--map lat=3,lon=4"),
+        ("44684.0,x y,36.5,-115.25\n", "time=1", "--map time=1,lat=3,lon=4"),
         ("2022-05-03,x y,36.5,-115.25\n", "lat=COLUMN", "--map lat=3,lon=4"),
     ] {
         let refused = read(table);

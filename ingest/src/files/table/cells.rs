@@ -11,12 +11,20 @@ pub fn is_missing(cell: &str) -> bool {
 /// A coordinate, perhaps as `48.1°` or `11.5 W`. `hemispheres` are its letters for + and −.
 pub fn degrees(what: &str, cell: &str, hemispheres: [char; 2]) -> Result<f64, Reason> {
     let (number, sign) = match cell.strip_suffix(hemispheres) {
-        Some(number) if !number.starts_with('-') => {
+        Some(number) if number.starts_with(|c: char| c.is_ascii_digit()) => {
             (number, if cell.ends_with(hemispheres[0]) { 1.0 } else { -1.0 })
         }
         _ => (cell, 1.0),
     };
     Ok(sign * location::number(what, number.trim_end_matches([' ', '°']))?)
+}
+
+pub fn metres(cell: &str) -> Result<f64, Reason> {
+    const WHAT: &str = "the spatial error";
+    if cell.split_once(',').is_some_and(|(_, digits)| digits.len() == 3) {
+        return Err(Reason::about(WHAT, cell, "has a comma that may mark thousands or decimals"));
+    }
+    location::number(WHAT, cell)
 }
 
 /// Whether the cell is WKT or GeoJSON, which put the longitude first.

@@ -154,8 +154,12 @@ impl Detector<'_> {
         if self.is_open(Field::Time) {
             let dated = self.spare(is_time);
             let hinted = |name: &String| name.contains("date") || name.contains("time");
-            let is_epoch =
-                |cell: &str| cell.len() >= 10 && cell.len() <= 13 && time::parse_utc(cell).is_ok();
+            // Unix time, or a spreadsheet's day and fraction.
+            let is_epoch = |cell: &str| {
+                (cell.len() >= 10 || cell.contains('.'))
+                    && cell.len() <= 16
+                    && time::parse_utc(cell).is_ok()
+            };
             let candidate = dated.first().copied().or(self.names.iter().position(hinted));
             match (&dated[..], candidate.or(self.spare(is_epoch).first().copied())) {
                 ([column], _) if self.names.is_empty() => {

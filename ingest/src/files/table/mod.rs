@@ -12,8 +12,8 @@ use super::window::Window;
 use super::{Origin, Output, Stop};
 use crate::formats::{Decoded, MAX_RECORD_BYTES, Reason, time};
 use crate::post::Event;
+use columns::Field;
 pub use columns::Mapping;
-use columns::{Columns, Field};
 use identity::Identity;
 use row::RowReader;
 use sample::Sample;
@@ -37,7 +37,7 @@ pub fn read(window: &mut Window<'_>, file: &str, output: &mut Output<'_>) -> Res
         let meant_as_posts = !options.map.is_empty() || sample.resembles_posts();
         if meant_as_posts { Stop::Unreadable(why) } else { Stop::Foreign(why) }
     })?;
-    if !sample.resembles_posts() && options.map.is_empty() && !layout.columns.has(Field::Time) {
+    if layout.columns.used().count() < 2 && options.map.is_empty() {
         return Err(foreign());
     }
     layout.notes.iter().try_for_each(|note| output.note(file, note))?;
@@ -58,13 +58,6 @@ pub fn read(window: &mut Window<'_>, file: &str, output: &mut Output<'_>) -> Res
     };
     window.consume_lines(sample.data_start, table.dialect.line_end);
     table.read_rows(window, file, output)
-}
-
-impl Sample {
-    fn resembles_posts(&self) -> bool {
-        let dated = |column| self.mostly(column, sample::is_time);
-        Columns::named_in(&self.header).used().count() >= 2 || (0..self.width).any(dated)
-    }
 }
 
 struct Table {

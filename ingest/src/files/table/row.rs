@@ -54,6 +54,9 @@ impl RowReader {
             location: self.location(&cell)?,
             ..Post::default()
         };
+        if id.is_empty() && post.text.is_empty() && post.location.is_none() {
+            return Err(Reason::new("the row has no id, text or location"));
+        }
         self.identity.assign(&id, &mut post);
         let mut event = Event::Post(post);
         clean::event(&mut event)?;
@@ -98,7 +101,7 @@ impl RowReader {
             && let Some(location) = location::point(lon, lat, source)?
         {
             let error = Some(cell(Field::ErrorM)).filter(|error| !is_missing(error));
-            let error = error.map(|error| location::number("the spatial error", &error));
+            let error = error.map(|error| cells::metres(&error));
             let error_m = error.transpose()?.filter(|metres| *metres >= 0.0);
             return Ok(Some(Location { error_m: error_m.map(|metres| metres as f32), ..location }));
         }

@@ -69,8 +69,9 @@ pub fn is_time(cell: &str) -> bool {
 }
 
 fn holds_values(row: &[String]) -> bool {
-    row.iter().any(|cell| is_time(cell) || cell.parse::<f64>().is_ok() && cell.contains('.'))
-        || row.iter().any(|cell| cells::is_geometry(cell))
+    row.iter().any(|cell| {
+        is_time(cell) || cell.parse::<f64>().is_ok() && (cell.contains('.') || cell.len() > 8)
+    }) || row.iter().any(|cell| cells::is_geometry(cell))
 }
 
 /// How many of the row's cells are names that we know or that `--map` gives.
@@ -83,7 +84,7 @@ impl Sample {
     /// `None` if the bytes do not look like a table.
     pub fn of(bytes: &[u8], ended: bool, map: &[Mapping]) -> Option<Self> {
         let line_end = line_end(bytes);
-        let (_, dialect, header_row) = DELIMITERS
+        let (_, dialect, above, has_header) = DELIMITERS
             .into_iter()
             .rev()
             .filter_map(|delimiter| {
@@ -94,20 +95,39 @@ impl Sample {
                 let names = top.iter().map(|row| known_names(row, map)).enumerate().rev();
                 let (row, names) = names.max_by_key(|(_, names)| *names)?;
                 if names >= 2 || names == 1 && row == 0 && top[0].len() == width {
-                    return Some(((names, regular), dialect, Some(row)));
+                    return Some(((names, regular), dialect, row + 1, true));
                 }
-                let first = top.iter().position(|row| row.len() == width)?;
-                let header_row = Some(first).filter(|first| !holds_values(&top[*first]));
-                let is_table = width > 1 && regular * 2 > top.len();
-                is_table.then_some(((0, regular), dialect, header_row))
+                let is_full = |row: &[String]| {
+                    row.len() == width && row.iter().skip(1).any(|cell| !cell.is_empty())
+                };
+                let first = top.iter().position(|row| is_full(row))?;
+                let has_header = !holds_values(&top[first]);
+                // Without a header, a short row above may be a post that has lost a field.
+                let is_title = |row: &&Vec<String>| !holds_values(row);
+                let above = top.iter().take_while(is_title).count().min(first);
+                let is_table = regular * 2 > top.len();
+                is_table.then_some((
+                    (0, regular),
+                    dialect,
+                    if has_header { first + 1 } else { above },
+                    has_header,
+                ))
             })
             .max_by_key(|(score, ..)| *score)?;
 
         let mut rows = rows(dialect, bytes, ended);
-        let (header, data_start) = header_row.and_then(|row| rows.nth(row)).unwrap_or_default();
+        let (last_above, data_start) = rows.by_ref().take(above).last().unwrap_or_default();
+        let header = if has_header { last_above } else { Vec::new() };
         let rows: Vec<_> = rows.take(MAX_ROWS).map(|(row, _)| row).collect();
         let width = header.len().max(usual_width(rows.iter()).0);
         Some(Self { dialect, header, data_start, rows, width })
+    }
+
+    /// Whether a fault in it should count, even if it only happened to lie in a folder.
+    pub fn resembles_posts(&self) -> bool {
+        let is_regular = usual_width(self.rows.iter()).1 * 2 >= self.rows.len();
+        let is_dated = (0..self.width).any(|column| self.mostly(column, is_time));
+        is_regular && (Columns::named_in(&self.header).used().count() >= 2 || is_dated)
     }
 
     /// The column's values that are not missing.
