@@ -49,9 +49,10 @@ COMMENT ON TABLE social.post_keys IS 'Where each post is, or that its source has
 COMMENT ON COLUMN social.post_keys.created_at IS 'The post''s time; if it never came, the notice''s';
 
 CREATE TABLE social.post_aliases (
-    source text COLLATE "C",
-    alias  text COLLATE "C",
-    id     text COLLATE "C" NOT NULL,
+    created_at timestamptz NOT NULL,
+    source     text COLLATE "C",
+    alias      text COLLATE "C",
+    id         text COLLATE "C" NOT NULL,
     PRIMARY KEY (alias, source)
 );
 

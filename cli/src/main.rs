@@ -1,6 +1,7 @@
 //! The `starling` command: arguments, settings and wiring.
 
 mod commands;
+mod report;
 mod settings;
 mod shutdown;
 

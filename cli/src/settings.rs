@@ -3,7 +3,9 @@
 //! Commands declare plain clap options. This module gives `--some-option` the variable
 //! `STARLING_SOME_OPTION` and the key `some_option`, at the top of the file or in `[command]`.
 
+use std::num::NonZeroU8;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use anyhow::{Context, anyhow, bail};
 use clap::builder::BoolishValueParser;
@@ -12,11 +14,13 @@ use toml::{Table, Value};
 
 const DEFAULT_FILE: &str = "starling.toml";
 
+static FILE: OnceLock<Table> = OnceLock::new();
+
 /// The option of every command that talks to PostgreSQL.
 #[derive(clap::Args)]
 pub struct Database {
     /// PostgreSQL to use, such as postgres://user@host/database
-    #[arg(long = "database-url", value_name = "URL", env = "DATABASE_URL")]
+    #[arg(long = "database-url", global = true, value_name = "URL", env = "DATABASE_URL")]
     url: Option<String>,
 }
 
@@ -28,6 +32,21 @@ impl Database {
              such as postgres://user@localhost/starling (`starling up` runs a private one)",
         )
     }
+
+    pub fn open(&self) -> anyhow::Result<starling_ingest::database::Database> {
+        starling_ingest::database::Database::new(self.url()?)
+    }
+}
+
+/// The options of every command that writes posts.
+#[derive(clap::Args)]
+pub struct Writing {
+    #[command(flatten)]
+    pub database: Database,
+
+    /// How many batches to write at once
+    #[arg(long, value_name = "N", default_value_t = starling_ingest::writer::DEFAULT_CONNECTIONS)]
+    pub connections: NonZeroU8,
 }
 
 /// Parses the process's arguments. Usage errors and `--help` end the process, as in clap.
@@ -39,9 +58,7 @@ pub fn parse<Cli: Parser>() -> anyhow::Result<Cli> {
             .env("STARLING_CONFIG")
             .value_name("FILE")
             .value_parser(value_parser!(PathBuf))
-            .help(format!(
-                "Settings file [default: {DEFAULT_FILE}, if there is one]"
-            )),
+            .help(format!("Settings file [default: {DEFAULT_FILE}, if there is one]")),
     );
     let mut file = Table::new();
     if let Some(path) = file_path(&command) {
@@ -49,8 +66,23 @@ pub fn parse<Cli: Parser>() -> anyhow::Result<Cli> {
             .and_then(|file| check_keys(&command, &file, "").map(|()| file))
             .with_context(|| format!("cannot use the settings in {}", path.display()))?;
     }
-    let matches = layer(command, &[&file]).get_matches();
+    let matches = layer(command, &[FILE.get_or_init(|| file)]).get_matches();
     Ok(Cli::from_arg_matches(&matches)?)
+}
+
+/// Each subcommand of `parent` that has a table in the file, as if it were run with no flags.
+pub fn subcommands_in_file<S: clap::Subcommand>(parent: &'static str) -> anyhow::Result<Vec<S>> {
+    let Some((file, section)) = FILE.get().and_then(|it| Some((it, it.get(parent)?.as_table()?)))
+    else {
+        return Ok(Vec::new());
+    };
+    let command = layer(S::augment_subcommands(Command::new(parent)), &[file, section]);
+    let parse = |name: &String| {
+        let matches = command.clone().try_get_matches_from([parent, name]);
+        let parsed = matches.and_then(|matches| S::from_arg_matches(&matches));
+        parsed.with_context(|| format!("cannot use [{parent}.{name}] of the settings file"))
+    };
+    section.keys().filter(|name| S::has_subcommand(name)).map(parse).collect()
 }
 
 fn file_path(command: &Command) -> Option<PathBuf> {
@@ -74,12 +106,8 @@ fn key_of(arg: &Arg) -> Option<String> {
 }
 
 fn has_option(command: &Command, key: &str) -> bool {
-    command
-        .get_arguments()
-        .any(|arg| key_of(arg).as_deref() == Some(key))
-        || command
-            .get_subcommands()
-            .any(|inner| has_option(inner, key))
+    command.get_arguments().any(|arg| key_of(arg).as_deref() == Some(key))
+        || command.get_subcommands().any(|inner| has_option(inner, key))
 }
 
 /// A misspelt key is an error, since ignoring it would leave a default silently in force.
@@ -100,15 +128,11 @@ fn check_keys(command: &Command, table: &Table, prefix: &str) -> anyhow::Result<
 
 /// Adds variables and file values to a command and those below it. Later tables win.
 fn layer(command: Command, tables: &[&Table]) -> Command {
-    command
-        .mut_args(|arg| layer_option(arg, tables))
-        .mut_subcommands(|inner| {
-            let section = tables
-                .last()
-                .and_then(|table| table.get(inner.get_name())?.as_table());
-            let empty = Table::new();
-            layer(inner, &[tables, &[section.unwrap_or(&empty)]].concat())
-        })
+    command.mut_args(|arg| layer_option(arg, tables)).mut_subcommands(|inner| {
+        let section = tables.last().and_then(|table| table.get(inner.get_name())?.as_table());
+        let empty = Table::new();
+        layer(inner, &[tables, &[section.unwrap_or(&empty)]].concat())
+    })
 }
 
 fn layer_option(mut arg: Arg, tables: &[&Table]) -> Arg {
@@ -123,10 +147,7 @@ fn layer_option(mut arg: Arg, tables: &[&Table]) -> Arg {
     // Values may be secrets, so `--help` shows neither the variable's nor the file's.
     if let Some(value) = tables.iter().rev().find_map(|table| table.get(&key)) {
         let takes_values = arg.get_action().takes_values();
-        arg = arg
-            .default_values(words(value))
-            .required(false)
-            .hide_default_value(takes_values);
+        arg = arg.default_values(words(value)).required(false).hide_default_value(takes_values);
     }
     arg.hide_env_values(true)
 }
@@ -144,9 +165,7 @@ fn words(value: &Value) -> Vec<String> {
             .iter()
             .flat_map(|(key, inner)| {
                 let joint = if inner.is_table() { '.' } else { '=' };
-                words(inner)
-                    .into_iter()
-                    .map(move |word| format!("{key}{joint}{word}"))
+                words(inner).into_iter().map(move |word| format!("{key}{joint}{word}"))
             })
             .collect(),
     }

@@ -1,7 +1,11 @@
 //! Clean stops on SIGTERM and Ctrl-C.
 
+use std::time::Duration;
+
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
+
+const DEADLINE: Duration = Duration::from_secs(25);
 
 /// A token that the first SIGTERM or Ctrl-C cancels. A second signal ends the process at once.
 pub fn on_signal() -> anyhow::Result<CancellationToken> {
@@ -23,4 +27,17 @@ pub fn on_signal() -> anyhow::Result<CancellationToken> {
         }
     });
     Ok(token)
+}
+
+/// As `on_signal`, for work that is safe to cut short and may be waiting for a server that is away.
+pub fn on_signal_with_deadline() -> anyhow::Result<CancellationToken> {
+    let stop = on_signal()?;
+    let stopped = stop.clone().cancelled_owned();
+    tokio::spawn(async move {
+        stopped.await;
+        tokio::time::sleep(DEADLINE).await;
+        tracing::error!("gave up on the work in hand; the next run will do it again");
+        std::process::exit(1);
+    });
+    Ok(stop)
 }

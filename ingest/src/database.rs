@@ -2,6 +2,7 @@
 
 use std::error::Error as _;
 use std::fmt;
+use std::future::poll_fn;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -11,7 +12,8 @@ use postgres_native_tls::MakeTlsConnector;
 use sqlx::ConnectOptions;
 use sqlx::postgres::{PgConnectOptions, PgSslMode};
 use tokio_postgres::config::SslMode;
-use tokio_postgres::{Client, Config};
+use tokio_postgres::error::Severity;
+use tokio_postgres::{AsyncMessage, Client, Config};
 use url::Url;
 
 /// A database to connect to. It displays without its password.
@@ -42,10 +44,19 @@ impl Database {
     }
 
     pub async fn connect(&self) -> anyhow::Result<Client> {
-        let (client, connection) =
+        let (client, mut connection) =
             (self.config.connect(self.tls.clone()).await).with_context(|| self.cannot_connect())?;
         // A broken connection also fails the client's next call, which reports it.
-        tokio::spawn(connection);
+        tokio::spawn(async move {
+            while let Some(Ok(message)) = poll_fn(|context| connection.poll_message(context)).await
+            {
+                if let AsyncMessage::Notice(notice) = message
+                    && notice.parsed_severity() == Some(Severity::Warning)
+                {
+                    tracing::warn!("{}", notice.message());
+                }
+            }
+        });
         Ok(client)
     }
 
@@ -58,11 +69,7 @@ impl fmt::Display for Database {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (user, port) = (self.options.get_username(), self.options.get_port());
         let name = self.options.get_database().unwrap_or(user);
-        write!(
-            f,
-            "database \"{name}\" at {}:{port} as {user}",
-            host(&self.options)
-        )
+        write!(f, "database \"{name}\" at {}:{port} as {user}", host(&self.options))
     }
 }
 
@@ -96,11 +103,7 @@ fn config(options: &PgConnectOptions) -> Config {
         config.options(settings);
     }
     // sqlx gives the password back only inside a URL, which needs a plain host and user.
-    let url = options
-        .clone()
-        .socket("host")
-        .username("user")
-        .to_url_lossy();
+    let url = options.clone().socket("host").username("user").to_url_lossy();
     if let Some(password) = url.password() {
         config.password(percent_decode_str(password).collect::<Vec<u8>>());
     }
@@ -110,10 +113,7 @@ fn config(options: &PgConnectOptions) -> Config {
 /// As in libpq, only `verify-ca` and `verify-full` check the server's certificate.
 fn tls(url: &Url, mode: PgSslMode) -> anyhow::Result<TlsConnector> {
     let file = |key: &str| {
-        let named = url
-            .query_pairs()
-            .find(|(name, _)| name == key)
-            .map(|(_, path)| path.into());
+        let named = url.query_pairs().find(|(name, _)| name == key).map(|(_, path)| path.into());
         let path = named.or_else(|| std::env::var(format!("PG{}", key.to_uppercase())).ok());
         path.map(|path| std::fs::read(&path).with_context(|| format!("cannot read {key} {path}")))
             .transpose()
@@ -150,14 +150,8 @@ impl Failure {
             return Self::Lasting;
         };
         let Some(state) = error.code() else {
-            let is_io = error
-                .source()
-                .is_some_and(|source| source.is::<std::io::Error>());
-            return if error.is_closed() || is_io {
-                Self::Passing
-            } else {
-                Self::Lasting
-            };
+            let is_io = error.source().is_some_and(|source| source.is::<std::io::Error>());
+            return if error.is_closed() || is_io { Self::Passing } else { Self::Lasting };
         };
         match state.code().as_bytes() {
             [b'0', b'8', ..] | [b'4', b'0', ..] | [b'5', b'3' | b'7' | b'8', ..] => Self::Passing,

@@ -1,8 +1,14 @@
 //! Formats, sources, Kafka and the one writer.
 
 pub mod database;
+pub mod dead_letters;
 pub mod files;
 pub mod formats;
+pub mod import;
+pub mod kafka;
 pub mod mail;
+pub mod maintenance;
 pub mod post;
 pub mod schema;
+pub mod status;
+pub mod writer;

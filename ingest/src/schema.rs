@@ -5,7 +5,7 @@ use sqlx::migrate::Migrator;
 use sqlx::{ConnectOptions, Connection, Executor, PgConnection};
 use tokio_postgres::Client;
 
-use crate::database::Database;
+use crate::database::{Database, Patience};
 
 static MIGRATOR: Migrator = sqlx::migrate!("../migrations");
 
@@ -16,10 +16,7 @@ const INSTALLED: &str = "SELECT extversion FROM pg_catalog.pg_extension WHERE ex
 pub async fn migrate(url: &str) -> anyhow::Result<&'static str> {
     let database = Database::new(url)?;
     let options = database.sqlx_options().clone().disable_statement_logging();
-    let mut connection = options
-        .connect()
-        .await
-        .with_context(|| database.cannot_connect())?;
+    let mut connection = options.connect().await.with_context(|| database.cannot_connect())?;
     // Two first runs at once would both try to create the extension.
     connection
         .execute(
@@ -39,18 +36,14 @@ pub async fn migrate(url: &str) -> anyhow::Result<&'static str> {
         )
         .await
         .context("cannot create the schema social")?;
-    MIGRATOR
-        .run_direct(&mut connection)
-        .await
-        .context("cannot migrate the schema social")?;
+    MIGRATOR.run_direct(&mut connection).await.context("cannot migrate the schema social")?;
     connection.close().await?;
     Ok(VERSION)
 }
 
 async fn install_extension(connection: &mut PgConnection) -> anyhow::Result<()> {
-    let installed: Option<String> = sqlx::query_scalar(INSTALLED)
-        .fetch_optional(&mut *connection)
-        .await?;
+    let installed: Option<String> =
+        sqlx::query_scalar(INSTALLED).fetch_optional(&mut *connection).await?;
     if installed.as_deref() == Some(VERSION) {
         return Ok(());
     }
@@ -73,15 +66,28 @@ async fn install_extension(connection: &mut PgConnection) -> anyhow::Result<()> 
         None => format!("CREATE EXTENSION starling VERSION '{VERSION}' CASCADE"),
         Some(_) => format!("ALTER EXTENSION starling UPDATE TO '{VERSION}'"),
     };
-    connection
-        .execute(statement.as_str())
-        .await
-        .with_context(|| {
-            format!(
-                "cannot set up the extension: have a superuser run `{statement}`, then try again"
-            )
-        })?;
+    connection.execute(statement.as_str()).await.with_context(|| {
+        format!("cannot set up the extension: have a superuser run `{statement}`, then try again")
+    })?;
     Ok(())
+}
+
+/// Connects to a database that passes `check`.
+pub async fn connect(database: &Database) -> anyhow::Result<Client> {
+    let client = database.connect().await?;
+    check(&client).await?;
+    Ok(client)
+}
+
+/// As `connect`, but waits for a server that is away, as a worker must.
+pub async fn connect_patiently(database: &Database) -> anyhow::Result<Client> {
+    let mut patience = Patience::default();
+    loop {
+        match connect(database).await {
+            Ok(client) => return Ok(client),
+            Err(error) => patience.wait_out(error).await?,
+        }
+    }
 }
 
 /// Fails, saying what to do, unless the database is at this program's version.
@@ -92,16 +98,11 @@ pub async fn check(client: &Client) -> anyhow::Result<()> {
         bail!("this database is not set up for starling: run `starling migrate`");
     };
     let applied: Vec<i64> = client
-        .query_typed_one(
-            "SELECT array(SELECT version FROM social._sqlx_migrations)",
-            &[],
-        )
+        .query_typed_one("SELECT array(SELECT version FROM social._sqlx_migrations)", &[])
         .await?
         .get(0);
     ensure!(
-        applied
-            .iter()
-            .all(|&version| MIGRATOR.version_exists(version)),
+        applied.iter().all(|&version| MIGRATOR.version_exists(version)),
         "a newer starling has migrated this database: upgrade this program"
     );
     ensure!(

@@ -1,14 +1,32 @@
 //! One file a command: a clap `Args` struct and `pub async fn run`.
 
+mod dead_letters;
+mod enrich;
 mod export;
+mod import;
+mod ingest;
 mod mail;
 mod migrate;
+mod publish;
 mod serve;
+mod status;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Create or upgrade the extension and the `social` schema
     Migrate(migrate::Args),
+    /// Store the posts and mail of files in PostgreSQL
+    Import(import::Args),
+    /// Send the posts of files to a Kafka topic
+    Publish(publish::Args),
+    /// Copy a Kafka topic to an archive topic, adding sentiment
+    Enrich(enrich::Args),
+    /// Store a Kafka topic's posts in PostgreSQL, exactly once
+    Ingest(ingest::Args),
+    /// Show partitions, the index, Kafka lag and dead letters
+    Status(status::Args),
+    /// List, show or replay the records that could not be stored
+    DeadLetters(dead_letters::Args),
     /// Serve the REST API and the map page
     Serve(serve::Args),
     /// Write matching posts as CSV, JSON Lines, GeoJSON or Parquet
@@ -21,6 +39,12 @@ impl Command {
     pub async fn run(self) -> anyhow::Result<()> {
         match self {
             Self::Migrate(args) => migrate::run(args).await,
+            Self::Import(args) => import::run(args).await,
+            Self::Publish(args) => publish::run(args).await,
+            Self::Enrich(args) => enrich::run(args).await,
+            Self::Ingest(args) => ingest::run(args).await,
+            Self::Status(args) => status::run(args).await,
+            Self::DeadLetters(args) => dead_letters::run(args).await,
             Self::Serve(args) => serve::run(args).await,
             Self::Mail(args) => mail::run(args).await,
             Self::Export(args) => export::run(args).await,

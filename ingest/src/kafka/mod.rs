@@ -1,0 +1,87 @@
+//! Apache Kafka: publishing to a topic, and the two stages that read one.
+//!
+//! librdkafka's calls block, so everything here belongs on a thread that may.
+
+pub mod enrich;
+mod group;
+pub mod ingest;
+mod native;
+mod publisher;
+mod reader;
+mod record;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+pub use publisher::{Cursor, Keep, Publisher};
+use rdkafka::ClientConfig;
+use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
+use rdkafka::error::KafkaError;
+pub use reader::ReadOptions;
+
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// How to reach a topic.
+#[derive(clap::Args, Clone)]
+#[group(id = "kafka")]
+#[command(next_help_heading = "Kafka")]
+pub struct Options {
+    /// Kafka brokers, as host:port,host:port
+    #[arg(long, global = true)]
+    pub brokers: Option<String>,
+
+    /// Kafka topic
+    #[arg(long, global = true, default_value = "posts")]
+    pub topic: String,
+
+    /// A librdkafka setting, such as security.protocol=SASL_SSL; may be repeated
+    #[arg(long, global = true, value_name = "KEY=VALUE")]
+    kafka_option: Vec<String>,
+
+    /// A file of librdkafka settings, one KEY=VALUE a line: the place for passwords
+    #[arg(long, global = true, value_name = "FILE")]
+    kafka_properties: Option<PathBuf>,
+}
+
+type Settings<'a> = &'a [(&'a str, &'a str)];
+
+impl Options {
+    /// The user's settings override `tuning`, but not `fixed`, on which delivery depends.
+    fn client<C: rdkafka::ClientContext, T: FromClientConfigAndContext<C>>(
+        &self,
+        tuning: Settings<'_>,
+        fixed: Settings<'_>,
+        context: C,
+    ) -> anyhow::Result<T> {
+        let brokers = self.brokers.as_deref();
+        let brokers = brokers.context("no Kafka is set: pass --brokers or set STARLING_BROKERS")?;
+        let file = match &self.kafka_properties {
+            Some(path) => std::fs::read_to_string(path)
+                .with_context(|| format!("cannot read {}", path.display()))?,
+            None => String::new(),
+        };
+        let lines = file.lines().map(str::trim).filter(|it| !it.is_empty() && !it.starts_with('#'));
+        let given = lines
+            .chain(self.kafka_option.iter().map(String::as_str))
+            .map(|line| line.split_once('=').context("a Kafka setting must be KEY=VALUE"))
+            .collect::<anyhow::Result<Vec<_>>>()?;
+
+        let mut config = ClientConfig::new();
+        config.set("bootstrap.servers", brokers).set("client.id", "starling");
+        for (key, value) in [tuning, &given, fixed].concat() {
+            config.set(key.trim(), value.trim());
+        }
+        config.set_log_level(RDKafkaLogLevel::Error);
+        config.create_with_context(context).map_err(|error| match error {
+            // The error's own text ends with the value, which may be a password.
+            KafkaError::ClientConfig(_, why, key, _) => anyhow!("Kafka setting {key}: {why}"),
+            other => other.into(),
+        })
+    }
+}
+
+/// Connection, TLS and login failures reach a client only as these reports.
+fn report(reason: &str) {
+    tracing::warn!("Kafka: {reason}");
+}

@@ -1,0 +1,52 @@
+//! Keeps `social.posts` in order while posts arrive, so that nobody has to schedule it.
+
+use std::time::{Duration, Instant};
+
+use tokio_postgres::Client;
+use tokio_util::sync::CancellationToken;
+
+use crate::database::Database;
+
+/// Merges are cheap to ask for, and queries slow down while they are owed.
+const MERGE_EVERY: Duration = Duration::from_secs(2);
+/// Retention may scan a partition.
+const MAINTAIN_EVERY: Duration = Duration::from_secs(60);
+
+/// Makes partitions, applies retention, and builds and merges the index.
+pub async fn run_once(client: &Client) -> anyhow::Result<()> {
+    Ok(client.batch_execute("CALL starling.maintain('social.posts')").await?)
+}
+
+/// Runs until `stop`, and then ends with the step in hand. Failures are logged and tried again.
+pub async fn run_periodically(database: Database, stop: CancellationToken) {
+    let mut pause = MERGE_EVERY;
+    while stop.run_until_cancelled(tokio::time::sleep(pause)).await.is_some() {
+        if let Err(error) = run_connected(&database, &stop).await {
+            tracing::warn!("maintenance failed: {error:#}");
+            pause = (pause * 2).min(MAINTAIN_EVERY);
+        }
+    }
+}
+
+async fn run_connected(database: &Database, stop: &CancellationToken) -> anyhow::Result<()> {
+    let client = database.connect().await?;
+    loop {
+        run_once(&client).await?;
+        let maintained = Instant::now();
+        while maintained.elapsed() < MAINTAIN_EVERY {
+            let pause = if merge_once(&client).await? { Duration::ZERO } else { MERGE_EVERY };
+            if stop.run_until_cancelled(tokio::time::sleep(pause)).await.is_none() {
+                return Ok(());
+            }
+        }
+    }
+}
+
+/// Says whether there was anything to do.
+async fn merge_once(client: &Client) -> anyhow::Result<bool> {
+    client.batch_execute("BEGIN ISOLATION LEVEL READ COMMITTED").await?;
+    let step =
+        client.query_typed_one("SELECT starling.maintain_index('social.posts')", &[]).await?;
+    client.batch_execute("COMMIT").await?;
+    Ok(step.get(0))
+}

@@ -1,0 +1,51 @@
+//! The tables that `starling status` prints.
+
+use tokio_postgres::{Client, SimpleQueryMessage};
+
+const QUERIES: [(&str, &str); 4] = [
+    (
+        "Partitions",
+        "SELECT partition, CASE WHEN built THEN rows - tombstones END AS posts,
+             pg_size_pretty(pg_total_relation_size(partition)) AS size,
+             CASE WHEN built THEN 'built' ELSE 'not built' END AS index,
+             segments, tombstones, pg_size_pretty(bytes) AS \"index size\"
+         FROM starling.index_status('social.posts') ORDER BY partition::text",
+    ),
+    (
+        "Kafka",
+        "SELECT topic, partition, next_offset AS \"next offset\", lag,
+             date_trunc('second', updated_at) AS \"as of\"
+         FROM social.kafka_offsets ORDER BY cluster, topic, partition",
+    ),
+    (
+        "Live sources",
+        "SELECT name, position, date_trunc('second', updated_at) AS \"as of\"
+         FROM social.cursors ORDER BY name",
+    ),
+    (
+        "Dead letters",
+        "SELECT count(*) AS letters, date_trunc('second', max(rejected_at)) AS latest
+         FROM social.dead_letters HAVING count(*) > 0",
+    ),
+];
+
+pub struct Table {
+    pub title: &'static str,
+    pub columns: Vec<String>,
+    pub rows: Vec<Vec<String>>,
+}
+
+pub async fn tables(client: &Client) -> anyhow::Result<Vec<Table>> {
+    let mut tables = Vec::new();
+    for (title, query) in QUERIES {
+        let mut table = Table { title, columns: Vec::new(), rows: Vec::new() };
+        for message in client.simple_query(query).await? {
+            if let SimpleQueryMessage::Row(row) = message {
+                table.columns = row.columns().iter().map(|it| it.name().to_owned()).collect();
+                table.rows.push((0..row.len()).map(|n| row.get(n).unwrap_or("").into()).collect());
+            }
+        }
+        tables.push(table);
+    }
+    Ok(tables)
+}
