@@ -31,6 +31,8 @@ export interface Post {
 export interface Stats {
   count: number;
   located: number;
+  first: string | null;
+  last: string | null;
   extent: Box | null;
 }
 
@@ -41,8 +43,6 @@ export interface Ranked {
 }
 
 export interface Summary extends Stats {
-  first: string | null;
-  last: string | null;
   focus: Box | null;
   sources: Ranked[];
   languages: Ranked[];

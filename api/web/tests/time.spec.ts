@@ -47,12 +47,12 @@ test("plays through the periods that hold posts, as one step of the history", as
 
 test("tells an empty database how to import, then opens and goes live", async ({ page, map, serve }) => {
   const database = Database.empty();
-  const insert = (text: string): unknown =>
+  const insert = (text: string, time = "now()"): unknown =>
     database.sql(`INSERT INTO social.posts (source, id, created_at, text, geom)
-      VALUES ('test', '${text}', now(), '${text}', ST_Point(-71.06, 42.36, 4326))`);
+      VALUES ('test', '${text}', ${time}, '${text}', ST_Point(-71.06, 42.36, 4326))`);
   await page.goto(`${(await serve(database)).url}/?${BOSTON}&q=coffee`);
   await expect(page.getByText("starling import")).toBeVisible();
-  insert("first coffee");
+  insert("first coffee", "now() - interval '1 hour'");
   await map.expectCount("1 post in view");
 
   const listening = page.waitForResponse(/v1\/live/);
@@ -64,6 +64,10 @@ test("tells an empty database how to import, then opens and goes live", async ({
   await map.expectCount("2 posts in view");
   await expect(map.posts).toHaveCount(2);
   await map.expectDrawn("2 posts");
+  // The timeline has grown past the first post's second.
+  await expect
+    .poll(async () => Number(await page.getByRole("slider").getAttribute("aria-valuemax")))
+    .toBeGreaterThan(1);
 
   database.sql("DELETE FROM social.posts WHERE text LIKE 'second%'");
   await expect(map.posts).toHaveText([/first coffee/]);

@@ -50,8 +50,8 @@ export function EmptyDatabase(): JSX.Element {
       <p>Or collect posts as they are written:</p>
       <pre>starling harvest bluesky</pre>
       <p class="hint">
-        Both need this server's <code>DATABASE_URL</code>. The map opens by itself when the first post is
-        stored.
+        Both need this server's <code>DATABASE_URL</code>; under <code>starling up</code>, restart it as{" "}
+        <code>starling up FILE…</code> instead. The map opens by itself when the first post is stored.
       </p>
     </section>
   );

@@ -31,9 +31,13 @@ export const settings = new Resource<{ style: string | null }>(() => ({ path: "a
 export const summary = new Resource<Summary>(() => ({ path: "v1/summary" }));
 export const layers = new Resource<{ layer: string }[]>(() => ({ path: "v1/layers" }));
 
-/** From the first post to the last. Live posts widen it. */
+/** From the first post to the last. It widens as posts are added. */
 export const dataPeriod = signal<Period | null>(null);
-export const shownPeriod = computed(() => view.value.span ?? dataPeriod.value);
+export const shownPeriod = computed((): Period | null => {
+  const { span, live } = view.value;
+  if (span && live) return { from: span.from, to: Math.max(span.to, dataPeriod.value?.to ?? span.to) };
+  return span ?? dataPeriod.value;
+});
 
 /** Parses the typed query on its own, so that an error's position is one in the search box. */
 export const queryCheck = new Resource<unknown>(() => {

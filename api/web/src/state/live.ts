@@ -2,7 +2,7 @@
 
 import { batch, computed, effect, signal } from "@preact/signals";
 import { type Post, routeWithKey } from "../api";
-import { dataPeriod, queryProblem, results } from "./data";
+import { queryProblem, results } from "./data";
 import { opened } from "./opening";
 import { selection } from "./selection";
 import { navigate, view } from "./view";
@@ -34,12 +34,9 @@ export function toggleLive(): void {
 }
 
 function show(posts: Post[]): void {
-  const times = posts.map((post) => Date.parse(post.created_at));
-  const { from, to } = dataPeriod.peek() ?? { from: Infinity, to: -Infinity };
   batch(() => {
     justArrived.value = posts;
     arrivals.value = distinct([...posts, ...arrivals.peek()]).slice(0, MAX_ARRIVALS);
-    dataPeriod.value = { from: Math.min(from, ...times), to: Math.max(to - 1, ...times) + 1 };
   });
   setTimeout(() => {
     arrivals.value = arrivals.peek().filter((post) => !posts.includes(post));

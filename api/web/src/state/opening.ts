@@ -1,9 +1,9 @@
-// Choosing the first view, and waiting for the first post of an empty database.
+// Finding where and when the posts are: the first view, and the timeline's ends.
 
 import { batch, effect, signal } from "@preact/signals";
-import { type Bucket, type Summary, send } from "../api";
+import { type Bucket, type Stats, send } from "../api";
 import { bucketEdges, type Period } from "../time";
-import { dataPeriod, summary, timelineCall } from "./data";
+import { dataPeriod, summary, timelineCall, totals } from "./data";
 import { adjust, view, zone } from "./view";
 
 const EMPTY_POLL_MS = 3000;
@@ -12,6 +12,10 @@ const STRAYS = 0.005;
 
 /** Whether there are posts and the first view is chosen. */
 export const opened = signal(false);
+
+function periodOf({ first, last }: Stats): Period | null {
+  return first && last ? { from: Date.parse(first), to: Date.parse(last) + 1 } : null;
+}
 
 /** The part of `period` that holds nearly all its posts, if that is under a quarter of it. */
 async function busyPart(period: Period): Promise<Period | null> {
@@ -26,7 +30,7 @@ async function busyPart(period: Period): Promise<Period | null> {
   return (await busyPart({ from, to })) ?? { from, to };
 }
 
-async function open({ count, located }: Summary, period: Period): Promise<void> {
+async function open({ count, located }: Stats, period: Period): Promise<void> {
   // A link that names a place is somebody's finished view.
   const isNew = !view.peek().at;
   // If the server fails here, the timeline's own request reports it.
@@ -47,11 +51,17 @@ export function openWhereTheDataIs(): void {
   effect(() => {
     const answer = summary.answer.value;
     if (!answer || opened.peek()) return;
-    if (answer.first && answer.last) {
-      void open(answer, { from: Date.parse(answer.first), to: Date.parse(answer.last) + 1 });
+    const period = periodOf(answer);
+    if (period) {
+      void open(answer, period);
       return;
     }
     const timer = setInterval(() => summary.refresh(), EMPTY_POLL_MS);
     return () => clearInterval(timer);
+  });
+  totals.answer.subscribe((answer) => {
+    const [known, seen] = [dataPeriod.peek(), answer && periodOf(answer.all)];
+    if (known && seen)
+      dataPeriod.value = { from: Math.min(known.from, seen.from), to: Math.max(known.to, seen.to) };
   });
 }
