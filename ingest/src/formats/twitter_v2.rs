@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::location::{self, Point};
 use super::scalar::{self, Degrees, Scalar, Text};
-use super::{Decoded, Reason, part, required, twitter_v1};
+use super::{Decoded, MAX_RECORD_BYTES, Reason, part, required, twitter_v1};
 use crate::post::{Event, Post, TWITTER};
 
 #[derive(Deserialize)]
@@ -119,7 +119,17 @@ impl Response {
         if tweets.iter().all(|tweet| tweet.tweet_count.is_some()) {
             return Ok(vec![Event::skip("page without tweets")]);
         }
-        Ok(tweets.into_iter().flat_map(|tweet| part(tweet.events(&expansions))).collect())
+        // Each tweet gets a copy of what it refers to, so a small page could fill any memory.
+        let (mut events, mut bytes) = (Vec::new(), 0);
+        for event in tweets.into_iter().flat_map(|tweet| part(tweet.events(&expansions))) {
+            let size = |post: &Post| post.text.len() + post.author.as_ref().map_or(0, String::len);
+            bytes += event.post().map_or(0, size);
+            if bytes > MAX_RECORD_BYTES {
+                return Err(Reason::too_large());
+            }
+            events.push(event);
+        }
+        Ok(events)
     }
 }
 

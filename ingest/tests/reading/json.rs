@@ -68,6 +68,12 @@ fn records_past_a_limit_are_rejected_and_their_neighbours_read() {
     assert_eq!(read.ids(), ["1", "4"]);
     read.rejects(&[(2, "nested"), (3, "larger than 32 MiB")]);
 
+    let retweet = json!({"id": "1521602848374411264", "text": "RT @a: b", "referenced_tweets": [{"type": "retweeted", "id": "5"}]});
+    let page = json!({"data": vec![retweet; 10_000], "includes": {"tweets": [{"id": "5", "text": "x".repeat(200_000)}]}});
+    assert!(
+        formats::decode(page.to_string().as_bytes()).unwrap_err().to_string().contains("larger")
+    );
+
     let deep_msgpack = [b"\x81\xa1a".as_slice(), &[0x91; 100_000]].concat();
     assert!(formats::decode(&deep_msgpack).unwrap_err().to_string().contains("depth"));
 }

@@ -234,6 +234,7 @@ fn what_is_ambiguous_is_refused_with_the_flag_that_settles_it() {
         assert_eq!(post.created_at.to_rfc3339(), "2022-05-03T00:00:00+00:00", "{table}");
         assert_eq!(point(post), Some((-115.25, 36.5, GeoSource::Unknown)), "{table}");
     }
+    read(format!("date,text{}\n", ",x".repeat(1599))).is_refused_with("more than 1600 columns");
     read_with(CLEAN, "--map text=Body").is_refused_with("its columns are id, created_at");
 }
 
@@ -244,6 +245,8 @@ fn a_table_without_times_says_so() {
     assert!(
         undated.notes[0].contains("--undated") && undated.posts()[0].created_at.timestamp() == 0
     );
+    let twice = read(format!("{table}ada,x,48.5,11.5,\n"));
+    assert_ne!(twice.ids()[0], twice.ids()[1]);
     let dated = read_with(table, "--undated 2017-06-01 --source munich");
     assert_eq!(
         (&*dated.posts()[0].source, dated.posts()[0].created_at.timestamp()),

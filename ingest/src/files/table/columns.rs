@@ -20,11 +20,13 @@ pub enum Field {
     Source,
     /// The time of day, when `Time` holds only the date.
     Clock,
+    /// Whose tweet this repeats. twarc-csv drops the `RT @name: ` that says so.
+    RetweetOf,
 }
 
 /// Each field's name in `--map`, and its headers in order of preference, as `simplify` gives them.
 #[rustfmt::skip]
-const FIELDS: [(Field, &str, &[&str]); 15] = [
+const FIELDS: [(Field, &str, &[&str]); 16] = [
     (Field::Id, "id", &[
         "idstr", "tweetidstr", "tweetid", "statusid", "messageid", "postid", "id",
     ]),
@@ -60,6 +62,7 @@ const FIELDS: [(Field, &str, &[&str]); 15] = [
     // In a table of tweets, `source` is the author's app.
     (Field::Source, "source", &[]),
     (Field::Clock, "clock", &[]),
+    (Field::RetweetOf, "retweet_of", &["retweetedusername"]),
 ];
 
 /// Headers of a point that do not say which axis comes first.

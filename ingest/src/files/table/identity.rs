@@ -5,6 +5,8 @@
 
 use std::hash::{BuildHasher, RandomState};
 
+use super::columns::Field;
+use super::layout::Layout;
 use crate::formats::clean::digest;
 use crate::post::{Post, Source, TWITTER};
 
@@ -20,6 +22,8 @@ pub struct Identity {
     /// The source of rows that do not look like tweets.
     fallback: Source,
     all_rounded: bool,
+    /// Counts rows when they have no times: equal ones may then be different posts.
+    undated_rows: Option<u64>,
     /// Hashes of recent ids that may have been rounded, each with a hash of its post.
     recent: Vec<(u64, u64)>,
     hasher: RandomState,
@@ -28,14 +32,14 @@ pub struct Identity {
 
 impl Identity {
     /// `ids` and `first_text` are those of the first rows.
-    pub fn new(ids: &[&str], first_text: &str, holds_tweets: bool) -> Self {
+    pub fn new(ids: &[&str], first_text: &str, layout: &Layout) -> Self {
         let ids: Vec<_> = ids.iter().map(|id| digits_of(id)).collect();
         let long: Vec<_> = ids.iter().filter(|id| is_long(id)).collect();
         let zeroed = long.iter().filter(|id| id[KEPT_DIGITS..].bytes().all(|b| b == b'0')).count();
         let fallback = if ids.iter().any(|id| matches!(*id, "0" | "1")) {
             // Another file's row 1 is another post.
             format!("file-{:08x}", digest([first_text]) as u32).into()
-        } else if holds_tweets {
+        } else if layout.holds_tweets {
             TWITTER
         } else {
             "file".into()
@@ -43,6 +47,7 @@ impl Identity {
         Self {
             fallback,
             all_rounded: zeroed >= 2 && zeroed == long.len(),
+            undated_rows: (!layout.columns.has(Field::Time)).then_some(0),
             recent: Vec::new(),
             hasher: RandomState::new(),
             met_rounded: false,
@@ -58,7 +63,22 @@ impl Identity {
         }
         let rounded = exponent || is_long(id) && (self.all_rounded || self.collides(id, post));
         self.met_rounded |= rounded;
-        post.id = if rounded || id.is_empty() { content_id(post) } else { id.to_owned() };
+        post.id = if rounded || id.is_empty() { self.content_id(post) } else { id.to_owned() };
+    }
+
+    fn content_id(&mut self, post: &Post) -> String {
+        let point = post.location.map_or(String::new(), |at| format!("{} {}", at.lon, at.lat));
+        let time = match &mut self.undated_rows {
+            Some(rows) => {
+                *rows += 1;
+                format!("row {rows}")
+            }
+            None => post.created_at.timestamp_micros().to_string(),
+        };
+        format!(
+            "h{:032x}",
+            digest([&time, post.author.as_deref().unwrap_or(""), &point, &post.text])
+        )
     }
 
     /// Whether a different post came with this id a short while ago. Ids that round to the same
@@ -97,10 +117,4 @@ fn in_exponent_form(id: &str) -> bool {
         (mantissa.contains(['.', ',']) || exponent.starts_with('+'))
             && id.replace(',', ".").parse::<f64>().is_ok()
     })
-}
-
-fn content_id(post: &Post) -> String {
-    let point = post.location.map_or(String::new(), |at| format!("{} {}", at.lon, at.lat));
-    let time = post.created_at.timestamp_micros().to_string();
-    format!("h{:032x}", digest([&time, post.author.as_deref().unwrap_or(""), &point, &post.text]))
 }

@@ -47,8 +47,7 @@ pub fn read(window: &mut Window<'_>, file: &str, output: &mut Output<'_>) -> Res
 
     let values = |field| layout.columns.get(field).into_iter().flat_map(|c| sample.values(c));
     let ids: Vec<_> = values(Field::Id).collect();
-    let identity =
-        Identity::new(&ids, values(Field::Text).next().unwrap_or(""), layout.holds_tweets);
+    let identity = Identity::new(&ids, values(Field::Text).next().unwrap_or(""), &layout);
     let mut table = Table {
         dialect: sample.dialect,
         needed: layout.columns.used().map(|(_, column)| column + 1).max().unwrap_or(0),

@@ -54,6 +54,9 @@ impl RowReader {
             location: self.location(&cell)?,
             ..Post::default()
         };
+        if let Some(name) = present(Field::RetweetOf).filter(|_| !post.text.starts_with("RT @")) {
+            post.text = format!("RT @{name}: {}", post.text);
+        }
         if id.is_empty() && post.text.is_empty() && post.location.is_none() {
             return Err(Reason::new("the row has no id, text or location"));
         }

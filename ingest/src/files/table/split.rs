@@ -85,6 +85,8 @@ impl Dialect {
         fields.0.clear();
         let mut start = 0;
         loop {
+            // One field past the limit is enough to show that there are too many.
+            fields.0.truncate(super::MAX_COLUMNS);
             let open = start + bytes[start..].iter().take_while(|byte| **byte == b' ').count();
             let closing = (quotes && bytes.get(open) == Some(&b'"'))
                 .then(|| self.closing(bytes, open + 1, ended));
