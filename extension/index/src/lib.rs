@@ -1,1 +1,20 @@
-//! The segment index: grid, segments, queries and aggregates.
+//! The segment index: grid, segments, queries and aggregates. It knows nothing of PostgreSQL.
+
+pub mod aggregate;
+pub mod area;
+pub mod calendar;
+mod error;
+pub mod filter;
+mod format;
+pub mod grid;
+mod interner;
+pub mod interrupt;
+pub mod policy;
+pub mod query;
+pub mod row;
+mod row_set;
+pub mod segment;
+
+pub use error::{Error, Result};
+pub use format::{Source, VERSION as FORMAT_VERSION};
+pub use row_set::RowSet;

@@ -1,0 +1,112 @@
+//! Totals over all matching rows.
+
+use super::authors::DistinctAuthors;
+use super::{Collector, View};
+use crate::grid::Bounds;
+use crate::row::Span;
+use crate::segment::{NO_TICK, Segment};
+use crate::{Result, RowSet};
+
+#[derive(Default)]
+pub struct Count(pub u64);
+
+impl Collector for Count {
+    fn collect(&mut self, _: &View, rows: &RowSet) -> Result<()> {
+        self.0 += u64::from(rows.len());
+        Ok(())
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Totals {
+    pub count: u64,
+    /// The rows that have a point, and the box around them.
+    pub located: u64,
+    pub extent: Option<Bounds>,
+    /// The rows that have a text, and their characters.
+    pub texts: u64,
+    pub total_length: u64,
+    pub authors: Option<u64>,
+    pub span: Span,
+}
+
+impl Totals {
+    pub fn avg_length(&self) -> Option<f64> {
+        (self.texts > 0).then(|| self.total_length as f64 / self.texts as f64)
+    }
+}
+
+pub struct Stats {
+    totals: Totals,
+    authors: Option<DistinctAuthors>,
+    is_first_pass: bool,
+}
+
+impl Stats {
+    pub fn new(with_authors: bool) -> Stats {
+        let totals = Totals {
+            count: 0,
+            located: 0,
+            extent: None,
+            texts: 0,
+            total_length: 0,
+            authors: None,
+            span: Span::EMPTY,
+        };
+        Stats { totals, authors: with_authors.then(DistinctAuthors::default), is_first_pass: true }
+    }
+
+    pub fn finish(self) -> Totals {
+        Totals { authors: self.authors.map(|authors| authors.count(0)), ..self.totals }
+    }
+
+    fn widen_span(&mut self, segment: &Segment, rows: &RowSet) -> Result<()> {
+        if rows.len() == segment.rows() || self.totals.span.contains(segment.span()) {
+            self.totals.span = self.totals.span.union(segment.span());
+            return Ok(());
+        }
+        let (mut times, rows) = (segment.times(), rows.to_vec());
+        let ticks = times.ticks(&rows)?;
+        let known = || ticks.iter().filter(|&&tick| tick != NO_TICK);
+        let ends = [known().min(), known().max()];
+        for (&row, _) in rows.iter().zip(&ticks).filter(|&(_, tick)| ends.contains(&Some(tick))) {
+            self.totals.span = self.totals.span.union(times.exact(row)?.into());
+        }
+        Ok(())
+    }
+
+    fn widen_extent(&mut self, segment: &Segment, rows: &RowSet) -> Result<()> {
+        let mut points = segment.points()?;
+        let extent = &mut self.totals.extent;
+        for block in points.blocks() {
+            if extent.is_none_or(|extent| !extent.contains(&points.bounds_of(block))) {
+                for row in rows.iter_in(points.rows_of(block)) {
+                    let point = Bounds::from(points.of_located(row)?);
+                    *extent = Some(extent.map_or(point, |extent| extent.union(point)));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Collector for Stats {
+    fn collect(&mut self, view: &View, rows: &RowSet) -> Result<()> {
+        let segment = &*view.segment;
+        if self.is_first_pass {
+            let (length, texts) = segment.total_length(rows)?;
+            self.totals.count += u64::from(rows.len());
+            self.totals.located += u64::from(rows.len_in(0..segment.located()));
+            self.totals.texts += texts;
+            self.totals.total_length += length;
+            self.widen_span(segment, rows)?;
+            self.widen_extent(segment, rows)?;
+        }
+        self.authors.as_mut().map_or(Ok(()), |authors| authors.add_all(segment, rows))
+    }
+
+    fn needs_another_pass(&mut self) -> Result<bool> {
+        self.is_first_pass = false;
+        Ok(self.authors.as_mut().is_some_and(DistinctAuthors::needs_another_pass))
+    }
+}

@@ -1,0 +1,117 @@
+//! Integers as offsets from their minimum, in as few bits as the largest needs.
+
+use bytes::{Buf, BufMut, Bytes};
+
+#[derive(Debug, Clone, Default)]
+pub struct Packed {
+    bits: Bytes,
+    base: u64,
+    mask: u64,
+    width: usize,
+    len: usize,
+}
+
+impl Packed {
+    pub fn write(values: impl Iterator<Item = u64> + Clone, out: &mut Vec<u8>) {
+        let (len, base, max) = values
+            .clone()
+            .fold((0u32, u64::MAX, 0), |(len, min, max), v| (len + 1, min.min(v), max.max(v)));
+        // A value must fit in one eight-byte read wherever in a byte it starts.
+        let width = match u64::BITS - max.saturating_sub(base).leading_zeros() {
+            57.. => 64,
+            width => width,
+        };
+        out.put_u32_le(len);
+        out.put_u8(width as u8);
+        out.put_u64_le(base);
+        let (mut pending, mut pending_bits) = (0u128, 0);
+        for value in values {
+            pending |= u128::from(value - base) << pending_bits;
+            pending_bits += width;
+            if pending_bits >= 64 {
+                out.extend_from_slice(&(pending as u64).to_le_bytes());
+                pending >>= 64;
+                pending_bits -= 64;
+            }
+        }
+        out.extend_from_slice(&pending.to_le_bytes()[..pending_bits.div_ceil(8) as usize]);
+    }
+
+    /// Takes one packed list off the front of `chunk`.
+    pub fn read(chunk: &mut Bytes) -> Packed {
+        let len = chunk.get_u32_le() as usize;
+        let width = usize::from(chunk.get_u8());
+        let base = chunk.get_u64_le();
+        // Keeping what follows the list lets nearly every read take the eight-byte path.
+        let bits = chunk.clone();
+        chunk.advance((len * width).div_ceil(8));
+        let mask = u64::MAX.checked_shr(64 - width as u32).unwrap_or(0);
+        Packed { bits, base, mask, width, len }
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline]
+    pub fn get(&self, index: usize) -> u64 {
+        let bit = index * self.width;
+        let word = match self.bits.get(bit / 8..bit / 8 + 8) {
+            Some(word) => u64::from_le_bytes(word.try_into().expect("eight bytes")),
+            None => self.last_word(bit / 8),
+        };
+        self.base + (word >> (bit % 8) & self.mask)
+    }
+
+    #[cold]
+    fn last_word(&self, start: usize) -> u64 {
+        self.bits[start..].iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = u64> + '_ {
+        (0..self.len).map(|index| self.get(index))
+    }
+
+    /// In a sorted list, how many values are `value` or less. At least `from` are known to be,
+    /// and the search is quickest when the answer is near there.
+    #[inline]
+    pub fn count_up_to(&self, value: u64, from: usize) -> usize {
+        let (mut low, mut stride) = (from, 1);
+        while low + stride <= self.len && self.get(low + stride - 1) <= value {
+            low += stride;
+            stride *= 2;
+        }
+        while stride > 1 {
+            stride /= 2;
+            if low + stride <= self.len && self.get(low + stride - 1) <= value {
+                low += stride;
+            }
+        }
+        low
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_width_reads_back_and_searches() {
+        let mut random = fastrand::Rng::with_seed(2);
+        for width in 0..=64 {
+            let mut values: Vec<u64> = (0..random.usize(0..70))
+                .map(|_| random.u64(..).checked_shr(64 - width).unwrap_or(0))
+                .collect();
+            values.sort_unstable();
+            let mut bytes = Vec::new();
+            Packed::write(values.iter().copied(), &mut bytes);
+            let mut chunk = Bytes::from(bytes);
+            let packed = Packed::read(&mut chunk);
+            assert!(chunk.is_empty());
+            assert_eq!(packed.iter().collect::<Vec<_>>(), values);
+            for &value in &values {
+                assert_eq!(packed.count_up_to(value, 0), values.partition_point(|&v| v <= value));
+            }
+        }
+    }
+}

@@ -1,0 +1,290 @@
+//! A segment's container: sections of checksummed chunks that are read one at a time.
+//!
+//! The bytes are the header's offset, then each section's chunks followed by a table of where
+//! they start, then the header.
+
+use std::cell::{Cell, RefCell};
+use std::ops::Range;
+
+use bytes::Bytes;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{Packed, checksum};
+use crate::{Error, Result, interrupt};
+
+/// Chunks that are read in order are fetched this many bytes at a time.
+const READ_AHEAD: usize = 64 << 10;
+const TABLE_PLACE: u32 = u32::MAX;
+
+/// Stored bytes that can be read by the slice.
+pub trait Source {
+    fn size(&self) -> usize;
+
+    /// `range` lies within `size`.
+    fn read(&self, range: Range<usize>) -> Bytes;
+
+    /// The bytes that this value itself holds in memory.
+    fn memory(&self) -> usize;
+}
+
+impl Source for Bytes {
+    fn size(&self) -> usize {
+        self.len()
+    }
+
+    fn read(&self, range: Range<usize>) -> Bytes {
+        self.slice(range)
+    }
+
+    fn memory(&self) -> usize {
+        self.len()
+    }
+}
+
+/// Whether a section's chunks stay in memory once read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Keep {
+    /// Most queries read the same chunks.
+    Yes,
+    /// Each query reads other chunks, which would only push out the shared ones.
+    No,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Section(u16);
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Placement {
+    chunks_start: u32,
+    table: Range<u32>,
+    keep: Keep,
+}
+
+impl Placement {
+    fn read_table(&self, source: &dyn Source) -> Result<Packed> {
+        let sealed = read(source, self.table.start as usize..self.table.end as usize)?;
+        Ok(Packed::read(&mut unseal(sealed, TABLE_PLACE)?))
+    }
+
+    fn chunk_range(&self, table: &Packed, index: usize) -> Range<usize> {
+        let offset = |index| self.chunks_start as usize + table.get(index) as usize;
+        offset(index)..offset(index + 1)
+    }
+}
+
+#[derive(Default)]
+pub struct SectionWriter {
+    bytes: Vec<u8>,
+    ends: Vec<u32>,
+}
+
+impl SectionWriter {
+    pub fn chunk(&mut self, fill: impl FnOnce(&mut Vec<u8>)) {
+        interrupt::check();
+        let start = self.bytes.len();
+        fill(&mut self.bytes);
+        checksum::seal(&mut self.bytes, start, self.ends.len() as u32);
+        self.ends.push(self.bytes.len() as u32);
+    }
+}
+
+pub struct StoreWriter {
+    bytes: Vec<u8>,
+    placements: Vec<Placement>,
+}
+
+impl StoreWriter {
+    pub fn new() -> StoreWriter {
+        StoreWriter { bytes: vec![0; 4], placements: Vec::new() }
+    }
+
+    pub fn add(&mut self, section: SectionWriter, keep: Keep) -> Section {
+        let chunks_start = self.bytes.len() as u32;
+        self.bytes.extend_from_slice(&section.bytes);
+        let table_start = self.bytes.len();
+        Packed::write([0].iter().chain(&section.ends).map(|&end| end.into()), &mut self.bytes);
+        checksum::seal(&mut self.bytes, table_start, TABLE_PLACE);
+        self.placements.push(Placement {
+            chunks_start,
+            table: table_start as u32..self.bytes.len() as u32,
+            keep,
+        });
+        Section(self.placements.len() as u16 - 1)
+    }
+
+    /// Adds a section of one chunk, kept in memory once read.
+    pub fn add_chunk(&mut self, fill: impl FnOnce(&mut Vec<u8>)) -> Section {
+        let mut section = SectionWriter::default();
+        section.chunk(fill);
+        self.add(section, Keep::Yes)
+    }
+
+    pub fn finish(mut self, header: &impl Serialize) -> Vec<u8> {
+        let header_start = self.bytes.len() as u32;
+        self.bytes[..4].copy_from_slice(&header_start.to_le_bytes());
+        self.bytes.extend(checksum::seal_record(&(self.placements, header)));
+        self.bytes
+    }
+}
+
+#[derive(Default)]
+struct Loaded {
+    table: Option<Packed>,
+    /// Each kept chunk, and whether it was used since the last sweep.
+    chunks: Vec<Option<(Bytes, bool)>>,
+    memory: usize,
+    used: bool,
+}
+
+pub struct Store {
+    source: RefCell<Box<dyn Source>>,
+    placements: Vec<Placement>,
+    loaded: RefCell<Vec<Loaded>>,
+    memory: Cell<usize>,
+}
+
+impl Store {
+    pub fn open<Header: DeserializeOwned>(source: Box<dyn Source>) -> Result<(Store, Header)> {
+        let start = read(&*source, 0..4)?;
+        let start = u32::from_le_bytes(start[..].try_into().expect("four bytes")) as usize;
+        let (placements, header): (Vec<Placement>, Header) =
+            checksum::open_record(&read(&*source, start..source.size())?)?;
+        let loaded = RefCell::new(placements.iter().map(|_| Loaded::default()).collect());
+        Ok((
+            Store { source: RefCell::new(source), placements, loaded, memory: Cell::new(0) },
+            header,
+        ))
+    }
+
+    /// Points the store at another handle to the same bytes.
+    pub fn rebind(&self, source: Box<dyn Source>) {
+        self.source.replace(source);
+    }
+
+    pub fn source_memory(&self) -> usize {
+        self.source.borrow().memory()
+    }
+
+    pub fn memory(&self) -> usize {
+        self.memory.get() + self.source_memory()
+    }
+
+    pub fn chunk(&self, section: Section, index: usize) -> Result<Bytes> {
+        self.chunk_through(section, index, &mut Window::default())
+    }
+
+    /// [`Store::chunk`] for a reader that moves forward, fetching ahead while it skips little.
+    pub fn chunk_through(
+        &self,
+        section: Section,
+        index: usize,
+        window: &mut Window,
+    ) -> Result<Bytes> {
+        let placement = &self.placements[usize::from(section.0)];
+        let loaded = &mut self.loaded.borrow_mut()[usize::from(section.0)];
+        loaded.used = true;
+        if let Some(Some((chunk, used))) = loaded.chunks.get_mut(index) {
+            *used = true;
+            return Ok(chunk.clone());
+        }
+        interrupt::check();
+        let source = self.source.borrow();
+        let mut grown = 0;
+        let table = match &mut loaded.table {
+            Some(table) => table,
+            empty => {
+                grown += placement.table.len();
+                empty.insert(placement.read_table(&**source)?)
+            }
+        };
+        let range = placement.chunk_range(table, index);
+        let chunk = match placement.keep {
+            Keep::No => unseal(
+                window.read(&**source, range, placement.table.start as usize)?,
+                index as u32,
+            )?,
+            Keep::Yes => {
+                let chunk = unseal(read(&**source, range)?, index as u32)?;
+                if loaded.chunks.is_empty() {
+                    loaded.chunks.resize(table.len(), None);
+                    grown += size_of_val(loaded.chunks.as_slice());
+                }
+                grown += chunk.len();
+                loaded.chunks[index] = Some((chunk.clone(), true));
+                chunk
+            }
+        };
+        loaded.memory += grown;
+        self.memory.set(self.memory.get() + grown);
+        Ok(chunk)
+    }
+
+    /// Reads every chunk from the source, keeping none.
+    pub fn check(&self) -> Result<()> {
+        let source = self.source.borrow();
+        for placement in &self.placements {
+            let (table, mut window) = (placement.read_table(&**source)?, Window::default());
+            for index in 0..table.len() - 1 {
+                interrupt::check();
+                let range = placement.chunk_range(&table, index);
+                unseal(
+                    window.read(&**source, range, placement.table.start as usize)?,
+                    index as u32,
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Frees what was not used since the previous sweep.
+    pub fn sweep(&self) {
+        let mut sections = self.loaded.borrow_mut();
+        for loaded in sections.iter_mut() {
+            if !std::mem::take(&mut loaded.used) {
+                *loaded = Loaded::default();
+            }
+            for slot in &mut loaded.chunks {
+                if let Some((chunk, _)) = slot.take_if(|(_, used)| !std::mem::take(used)) {
+                    loaded.memory -= chunk.len();
+                }
+            }
+        }
+        self.memory.set(sections.iter().map(|loaded| loaded.memory).sum());
+    }
+}
+
+/// The bytes that a forward reader last fetched.
+#[derive(Default)]
+pub struct Window {
+    start: usize,
+    bytes: Bytes,
+    /// How many fetches in a row began where the one before ended.
+    streak: usize,
+}
+
+impl Window {
+    fn read(&mut self, source: &dyn Source, range: Range<usize>, limit: usize) -> Result<Bytes> {
+        let end = self.start + self.bytes.len();
+        if range.start < self.start || range.end > end {
+            self.streak =
+                if (self.start..=end).contains(&range.start) { self.streak + 1 } else { 0 };
+            let ahead = (self.streak.saturating_sub(1) * (8 << 10)).min(READ_AHEAD);
+            self.bytes = read(source, range.start..(range.end + ahead).min(limit))?;
+            self.start = range.start;
+        }
+        Ok(self.bytes.slice(range.start - self.start..range.end - self.start))
+    }
+}
+
+fn read(source: &dyn Source, range: Range<usize>) -> Result<Bytes> {
+    if range.start > range.end || range.end > source.size() {
+        return Err(Error::Corrupt("it is cut short"));
+    }
+    Ok(source.read(range))
+}
+
+fn unseal(mut sealed: Bytes, place: u32) -> Result<Bytes> {
+    sealed.truncate(checksum::open(&sealed, place)?.len());
+    Ok(sealed)
+}

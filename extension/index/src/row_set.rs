@@ -1,0 +1,183 @@
+//! A set of a segment's row numbers. A segment is small enough for a plain bitmap.
+
+use std::ops::Range;
+
+use crate::Result;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct RowSet {
+    /// Bits past `universe` are always zero.
+    words: Vec<u64>,
+    universe: u32,
+}
+
+impl RowSet {
+    pub fn none(universe: u32) -> RowSet {
+        RowSet { words: vec![0; universe.div_ceil(64) as usize], universe }
+    }
+
+    pub fn all(universe: u32) -> RowSet {
+        RowSet::none(universe).complement()
+    }
+
+    /// The bytes that the set takes.
+    pub fn size(&self) -> usize {
+        self.words.len() * 8
+    }
+
+    #[inline]
+    pub fn insert(&mut self, row: u32) {
+        self.words[row as usize / 64] |= 1 << (row % 64);
+    }
+
+    #[inline]
+    pub fn remove(&mut self, row: u32) {
+        self.words[row as usize / 64] &= !(1 << (row % 64));
+    }
+
+    #[inline]
+    pub fn contains(&self, row: u32) -> bool {
+        self.words[row as usize / 64] >> (row % 64) & 1 == 1
+    }
+
+    pub fn remove_range(&mut self, range: Range<u32>) {
+        for (index, mask) in masks(range) {
+            self.words[index] &= !mask;
+        }
+    }
+
+    pub(crate) fn toggle_range(&mut self, range: Range<u32>) {
+        for (index, mask) in masks(range) {
+            self.words[index] ^= mask;
+        }
+    }
+
+    #[inline]
+    pub(crate) fn len_in(&self, range: Range<u32>) -> u32 {
+        masks(range).map(|(index, mask)| (self.words[index] & mask).count_ones()).sum()
+    }
+
+    /// The members in `range`, for a short range.
+    pub(crate) fn iter_in(&self, range: Range<u32>) -> impl Iterator<Item = u32> {
+        masks(range).flat_map(|(index, mask)| {
+            ones(self.words[index] & mask).map(move |bit| index as u32 * 64 + bit)
+        })
+    }
+
+    /// Keeps the members in `range` that pass `test`.
+    pub(crate) fn retain_in(
+        &mut self,
+        range: Range<u32>,
+        mut test: impl FnMut(u32) -> Result<bool>,
+    ) -> Result<()> {
+        for (index, mask) in masks(range) {
+            for bit in ones(self.words[index] & mask) {
+                self.words[index] &= !(u64::from(!test(index as u32 * 64 + bit)?) << bit);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.words.iter().all(|&word| word == 0)
+    }
+
+    pub fn len(&self) -> u32 {
+        self.words.iter().map(|word| word.count_ones()).sum()
+    }
+
+    pub fn complement(mut self) -> RowSet {
+        self.words.iter_mut().for_each(|word| *word = !*word);
+        self.remove_range(self.universe..self.universe.next_multiple_of(64));
+        self
+    }
+
+    pub fn intersect(&mut self, other: &RowSet) {
+        self.words.iter_mut().zip(&other.words).for_each(|(word, other)| *word &= other);
+    }
+
+    pub fn unite(&mut self, other: &RowSet) {
+        self.words.iter_mut().zip(&other.words).for_each(|(word, other)| *word |= other);
+    }
+
+    pub fn subtract(&mut self, other: &RowSet) {
+        self.words.iter_mut().zip(&other.words).for_each(|(word, other)| *word &= !other);
+    }
+
+    /// The rows left out, when they are the fewer: a stored total less their part is then the
+    /// quicker way to an aggregate.
+    pub(crate) fn few_missing(&self) -> Option<RowSet> {
+        (self.len() > self.universe / 2).then(|| self.clone().complement())
+    }
+
+    /// The first member that is `from` or greater.
+    #[inline]
+    pub(crate) fn next_from(&self, from: u32) -> Option<u32> {
+        let index = from as usize / 64;
+        let first = self.words.get(index)? >> (from % 64);
+        if first != 0 {
+            return Some(from + first.trailing_zeros());
+        }
+        let index = index + 1 + self.words[index + 1..].iter().position(|&word| word != 0)?;
+        Some(index as u32 * 64 + self.words[index].trailing_zeros())
+    }
+
+    pub(crate) fn any_in(&self, range: Range<u32>) -> bool {
+        masks(range).any(|(index, mask)| self.words[index] & mask != 0)
+    }
+
+    pub(crate) fn words_mut(&mut self) -> &mut [u64] {
+        &mut self.words
+    }
+
+    /// The members in order. Listing them first keeps the loops that use them free of branches
+    /// that the processor cannot predict, so their memory reads overlap.
+    pub fn to_vec(&self) -> Vec<u32> {
+        const UNROLLED: usize = 4;
+        let mut rows = vec![0; self.len() as usize + UNROLLED];
+        let mut len = 0;
+        for (index, &word) in self.words.iter().enumerate().filter(|&(_, &word)| word != 0) {
+            let (base, mut word, mut at) = (index as u32 * 64, word, len);
+            len += word.count_ones() as usize;
+            while at < len {
+                for row in &mut rows[at..at + UNROLLED] {
+                    *row = base + word.trailing_zeros();
+                    word &= word.wrapping_sub(1);
+                }
+                at += UNROLLED;
+            }
+        }
+        rows.truncate(len);
+        rows
+    }
+}
+
+/// The places of a word's 1 bits.
+#[inline]
+pub(crate) fn ones(mut word: u64) -> impl Iterator<Item = u32> {
+    std::iter::from_fn(move || {
+        let bit = (word != 0).then(|| word.trailing_zeros());
+        word &= word.wrapping_sub(1);
+        bit
+    })
+}
+
+/// Each word that a range touches, with the bits that it covers there.
+fn masks(range: Range<u32>) -> impl Iterator<Item = (usize, u64)> {
+    let words = if range.is_empty() { 0..0 } else { range.start / 64..range.end.div_ceil(64) };
+    words.map(move |index| {
+        let below = range.start.saturating_sub(index * 64);
+        let above = (index * 64 + 64).saturating_sub(range.end);
+        (index as usize, (u64::MAX << below) & (u64::MAX >> above))
+    })
+}
+
+/// Splits off the leading rows that are less than `end`.
+#[inline]
+pub(crate) fn take_below<'a>(rows: &mut &'a [u32], end: u32) -> &'a [u32] {
+    // Rows are distinct, so no more than this many can qualify.
+    let most = rows.first().map_or(0, |&first| end.saturating_sub(first) as usize).min(rows.len());
+    let taken;
+    (taken, *rows) = rows.split_at(rows[..most].partition_point(|&row| row < end));
+    taken
+}
