@@ -1,1 +1,21 @@
-//! The starling PostgreSQL extension.
+//! The starling PostgreSQL extension: the glue between the server and the index and text crates.
+
+mod as_role;
+mod definition;
+mod error;
+mod functions;
+mod needs;
+mod pg;
+mod regions;
+mod store;
+
+pgrx::pg_module_magic!();
+
+#[pgrx::pg_guard]
+pub extern "C-unwind" fn _PG_init() {
+    starling_index::interrupt::install(|| {
+        pgrx::check_for_interrupts!();
+    });
+    store::define_setting();
+    store::pending::install_hooks();
+}

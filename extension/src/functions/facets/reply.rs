@@ -1,0 +1,92 @@
+//! The JSON that `facets` gives.
+
+use pgrx::pg_sys;
+use serde_json::{Value, json};
+use starling_index::Result;
+use starling_index::aggregate::{Hit, RegionCount, Totals, Trend};
+use starling_index::grid::{Cell, Level};
+use starling_index::row::Time;
+use starling_index::segment::Mood;
+
+use crate::functions::search::Fetcher;
+use crate::pg::time::format_time;
+use crate::pg::value::{self, Scratch};
+
+pub fn stats(totals: &Totals) -> Value {
+    let span = Some(totals.span).filter(|span| !span.is_empty());
+    json!({
+        "count": totals.count,
+        "located": totals.located,
+        "total_length": totals.total_length,
+        "avg_length": totals.avg_length(),
+        "authors": totals.authors,
+        "first": span.map(|span| format_time(span.first)),
+        "last": span.map(|span| format_time(span.last)),
+        "extent": totals.extent.map(|bounds| [bounds.west, bounds.south, bounds.east, bounds.north]),
+    })
+}
+
+/// An array for each column, which is far smaller than an object for each cell.
+pub fn heatmap(level: Level, with_sentiment: bool, cells: &[(Cell, Mood)]) -> Value {
+    let column = |value: fn(&(Cell, Mood)) -> Value| cells.iter().map(value).collect::<Value>();
+    let mut reply = json!({ "level": level.get() });
+    reply["x"] = column(|(cell, _)| cell.position().0.into());
+    reply["y"] = column(|(cell, _)| cell.position().1.into());
+    reply["count"] = column(|(_, mood)| mood.count.into());
+    if with_sentiment {
+        reply["positive"] = column(|(_, mood)| mood.positive.into());
+        reply["negative"] = column(|(_, mood)| mood.negative.into());
+        reply["sentiment"] = column(|(_, mood)| mood.mean().into());
+    }
+    reply
+}
+
+pub fn bucket((start, mood): (Time, Mood)) -> Value {
+    json!({
+        "bucket": format_time(start),
+        "count": mood.count,
+        "positive": mood.positive,
+        "negative": mood.negative,
+        "sentiment": mood.mean(),
+    })
+}
+
+pub fn top((value, count): (String, u64)) -> Value {
+    json!({ "value": value, "count": count })
+}
+
+pub fn trend(trend: Trend) -> Value {
+    json!({ "value": trend.value, "count": trend.count, "expected": trend.expected, "score": trend.score })
+}
+
+pub fn region(row: RegionCount) -> Value {
+    json!({
+        "region": row.region,
+        "bucket": row.bucket.map(format_time),
+        "count": row.mood.count,
+        "authors": row.authors,
+        "sentiment": row.mood.mean(),
+    })
+}
+
+/// As text, since a row's numbers and nesting must reach the caller just as they are.
+pub fn rows(table: pg_sys::Oid, hits: &[Hit], next: Option<Hit>) -> Result<String> {
+    let (mut fetcher, mut scratch) = (Fetcher::new(table), Scratch::new());
+    let mut to_json = |&hit: &Hit| {
+        let row = fetcher.row(hit)?;
+        // SAFETY: the function takes any row and gives json, which is stored as text is.
+        Ok(unsafe {
+            let json = pgrx::direct_function_call_as_datum(pg_sys::row_to_json, &[Some(row)]);
+            value::Value::new(json.expect("a row has a JSON form"), pg_sys::TEXTOID)
+                .text()
+                .into_owned()
+        })
+    };
+    let rows =
+        hits.iter().map(|hit| scratch.run(|| to_json(hit))).collect::<Result<Vec<String>>>()?;
+    Ok(format!(
+        r#"{{"rows":[{}],"next":{}}}"#,
+        rows.join(","),
+        json!(next.map(|hit| hit.to_string()))
+    ))
+}

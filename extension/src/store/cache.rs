@@ -1,0 +1,142 @@
+//! What a backend keeps of the segments that it has read. Pieces never change, so nothing here
+//! can go stale; which of them count is decided by each query's snapshot.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use foldhash::HashMap;
+use pgrx::{GucContext, GucFlags, GucRegistry, GucSetting};
+use starling_index::policy::MAX_WRITER_MERGE;
+use starling_index::segment::Segment;
+use starling_index::{Result, RowSet};
+
+use super::pieces::{self, Kind, Piece};
+
+static SIZE_KB: GucSetting<i32> = GucSetting::<i32>::new(128 << 10);
+
+pub fn define_setting() {
+    GucRegistry::define_int_guc(
+        c"starling.cache_size",
+        c"Memory in which each connection keeps the parts of the index that it reads often.",
+        c"",
+        &SIZE_KB,
+        0,
+        i32::MAX,
+        GucContext::Userset,
+        GucFlags::UNIT_KB,
+    );
+}
+
+struct Entry {
+    segment: Rc<Segment>,
+    /// The rows that each batch of tombstones cancels.
+    cancelled: HashMap<u64, Vec<u32>>,
+    /// The rows that all of those leave.
+    live: Option<Rc<RowSet>>,
+    /// What [`Cache::bytes`] has for this entry.
+    bytes: usize,
+    used: bool,
+}
+
+impl Entry {
+    fn measure(&mut self) -> usize {
+        let cancelled: usize = self.cancelled.values().map(|rows| 4 * rows.len() + 64).sum();
+        self.bytes =
+            self.segment.memory() + cancelled + self.live.as_ref().map_or(0, |live| live.size());
+        self.bytes
+    }
+
+    fn apply(&mut self, tombstones: &[&Piece]) -> Result<()> {
+        let is_known = |piece: &&Piece| self.cancelled.contains_key(&piece.id);
+        if tombstones.len() == self.cancelled.len() && tombstones.iter().all(is_known) {
+            return Ok(());
+        }
+        let (mut known, mut live) =
+            (std::mem::take(&mut self.cancelled), RowSet::all(self.segment.rows()));
+        for piece in tombstones {
+            let rows = match known.remove(&piece.id) {
+                Some(rows) => rows,
+                None => piece.tombstones()?.apply(&self.segment)?.0,
+            };
+            rows.iter().for_each(|&row| live.remove(row));
+            self.cancelled.insert(piece.id, rows);
+        }
+        self.live = self.cancelled.values().any(|rows| !rows.is_empty()).then(|| Rc::new(live));
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+struct Cache {
+    entries: HashMap<u64, Entry>,
+    bytes: usize,
+}
+
+thread_local! {
+    static CACHE: RefCell<Cache> = RefCell::default();
+}
+
+/// Calls `visit` with the segment of some pieces (see [`pieces::open`]) and its rows that
+/// `tombstones` leave.
+pub fn with_segment(
+    group: &[&Piece],
+    tombstones: &[&Piece],
+    visit: impl FnOnce(Rc<Segment>, Option<Rc<RowSet>>) -> Result<()>,
+) -> Result<()> {
+    let key = group.iter().fold(0u64, |key, piece| key.wrapping_add(piece.id));
+    // The entry is out of the cache while in use, so an error cannot leave it half updated.
+    let cached = CACHE.with_borrow_mut(|cache| {
+        cache.entries.remove(&key).inspect(|entry| cache.bytes -= entry.bytes)
+    });
+    let mut entry = match cached {
+        Some(entry) => entry,
+        None => Entry {
+            segment: Rc::new(pieces::open(group)?),
+            cancelled: HashMap::default(),
+            live: None,
+            bytes: 0,
+            used: true,
+        },
+    };
+    if group[0].kind == Kind::Segment {
+        entry.segment.rebind(Box::new(group[0].data.clone()));
+    }
+    entry.apply(tombstones)?;
+    visit(entry.segment.clone(), entry.live.clone())?;
+    entry.used = true;
+    CACHE.with_borrow_mut(|cache| {
+        cache.bytes += entry.measure();
+        cache.entries.insert(key, entry);
+        cache.trim(SIZE_KB.get() as usize * 1024);
+    });
+    Ok(())
+}
+
+impl Cache {
+    /// Sweeps out what has not been used lately, until there is some room.
+    fn trim(&mut self, limit: usize) {
+        if self.bytes <= limit {
+            return;
+        }
+        let target = limit - limit / 8;
+        while self.bytes > target {
+            self.entries.retain(|_, entry| {
+                if self.bytes <= target {
+                    return true;
+                }
+                self.bytes -= entry.bytes;
+                entry.segment.sweep();
+                let is_kept = std::mem::take(&mut entry.used);
+                self.bytes += if is_kept { entry.measure() } else { 0 };
+                is_kept
+            });
+        }
+    }
+}
+
+/// A large segment and a full cache together would pass the backend's memory bound.
+pub fn make_room_to_build(weight: u32) {
+    if weight > MAX_WRITER_MERGE {
+        CACHE.with_borrow_mut(|cache| cache.trim(0));
+    }
+}
