@@ -57,7 +57,7 @@ COMMENT ON FUNCTION starling.is_own IS
 'Internal: whether the caller has the rights of a table''s owner; NULL once it is dropped.';
 
 -- Owners write through views, since row-level security on the tables would make pg_dump fail.
-CREATE VIEW starling.own_partition_policies WITH (security_barrier) AS
+CREATE VIEW starling.own_partition_policies WITH (security_barrier, check_option = cascaded) AS
 SELECT
     tbl,
     step,
@@ -67,18 +67,16 @@ SELECT
     earliest,
     lock_wait
 FROM starling.partition_policies
-WHERE starling.is_own(tbl)
-WITH CHECK OPTION;
+WHERE starling.is_own(tbl);
 COMMENT ON VIEW starling.own_partition_policies IS 'Internal: the policies that the caller may change.';
 
-CREATE VIEW starling.own_retention_followers WITH (security_barrier) AS
+CREATE VIEW starling.own_retention_followers WITH (security_barrier, check_option = cascaded) AS
 SELECT
     tbl,
     follower,
     time_column
 FROM starling.retention_followers
-WHERE starling.is_own(tbl)
-WITH CHECK OPTION;
+WHERE starling.is_own(tbl);
 COMMENT ON VIEW starling.own_retention_followers IS 'Internal: the followers that the caller may change.';
 
 GRANT USAGE ON SCHEMA starling TO PUBLIC;

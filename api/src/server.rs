@@ -68,6 +68,12 @@ pub struct Options {
 }
 
 impl Options {
+    pub async fn bind(&self) -> anyhow::Result<TcpListener> {
+        TcpListener::bind(self.listen).await.with_context(|| {
+            format!("cannot listen on {}: choose another address with --listen", self.listen)
+        })
+    }
+
     /// Refuses settings that would expose the posts by accident.
     pub fn check(&self) -> anyhow::Result<()> {
         let is_token =
@@ -116,9 +122,7 @@ pub async fn serve(
     on_ready: impl FnOnce(SocketAddr),
 ) -> anyhow::Result<()> {
     options.check()?;
-    let listener = TcpListener::bind(options.listen).await.with_context(|| {
-        format!("cannot listen on {}: choose another address with --listen", options.listen)
-    })?;
+    let listener = options.bind().await?;
     let timeout = Duration::from_secs(options.statement_timeout);
     let database = Database::connect(database_url, options.connections, timeout).await?;
     let app = App {

@@ -1,0 +1,159 @@
+//! The posts, their tokenised copy for the peers, and what questions are drawn from.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use chrono::{DateTime, SecondsFormat, Utc};
+use serde::{Deserialize, Serialize};
+use starling_text::{Kind, is_stop_word, tokenize};
+
+/// Word frequencies are taken from this many posts.
+const SAMPLE_ROWS: usize = 200_000;
+
+pub struct Corpus {
+    pub folder: PathBuf,
+    pub csv: PathBuf,
+    /// The same posts with starling's tokens beside them, so that every engine can give the same
+    /// answer. The peers' load times therefore leave out tokenising.
+    pub tokenised: PathBuf,
+    pub profile: Profile,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Profile {
+    pub rows: u64,
+    pub first: DateTime<Utc>,
+    pub last: DateTime<Utc>,
+    /// Words of plain letters with the share of posts that hold them.
+    pub words: Vec<(String, f64)>,
+    /// Neighbours that occur, of words that are each in over 1% of posts.
+    pub pairs: Vec<(String, String)>,
+}
+
+#[derive(Deserialize)]
+struct Post<'a> {
+    id: &'a str,
+    created_at: DateTime<Utc>,
+    lon: &'a str,
+    lat: &'a str,
+    user_name: &'a str,
+    lang: &'a str,
+    text: &'a str,
+}
+
+impl Corpus {
+    pub fn open(work: &Path, csv: Option<&Path>, rows: u64) -> Result<Self> {
+        let folder = work.join(match csv {
+            None => format!("generated-{rows}"),
+            Some(csv) => {
+                let file =
+                    csv.metadata().with_context(|| format!("cannot read {}", csv.display()))?;
+                let changed = DateTime::<Utc>::from(file.modified()?).timestamp();
+                format!(
+                    "{}-{}-{changed}",
+                    csv.file_stem().unwrap_or_default().display(),
+                    file.len()
+                )
+            }
+        });
+        fs::create_dir_all(&folder)?;
+        let generated = folder.join("posts.csv");
+        let tokenised = folder.join("tokenised.csv");
+        // Written last, so it also says that the other files are whole.
+        let profile = folder.join("profile.json");
+        if !profile.exists() {
+            eprintln!("Preparing the corpus in {}", folder.display());
+            if csv.is_none() {
+                let end = "2026-04-01T00:00:00Z".parse()?;
+                starling_sample::Corpus { rows, seed: 1, days: 90, end, readable: false }
+                    .write_csv(File::create(&generated)?)?;
+            }
+            let found = prepare(csv.unwrap_or(&generated), &tokenised)?;
+            fs::write(&profile, serde_json::to_vec(&found)?)?;
+        }
+        let profile = serde_json::from_slice(&fs::read(profile)?)?;
+        Ok(Self { folder, csv: csv.map_or(generated, Path::to_owned), tokenised, profile })
+    }
+}
+
+fn prepare(csv: &Path, tokenised: &Path) -> Result<Profile> {
+    let mut reader = csv::Reader::from_path(csv)?;
+    let header = reader.headers()?.clone();
+    let mut writer = csv::Writer::from_path(tokenised)?;
+    writer.write_record(
+        "id,created_at,lon,lat,coord,user_name,lang,text,terms,words,hashtags".split(','),
+    )?;
+    let (mut rows, mut first, mut last) = (0, DateTime::<Utc>::MAX_UTC, DateTime::<Utc>::MIN_UTC);
+    let mut sample = Vec::new();
+    let mut record = csv::StringRecord::new();
+    while reader.read_record(&mut record)? {
+        let post: Post = record.deserialize(Some(&header))?;
+        let [terms, words, hashtags] = token_lists(post.text);
+        writer.write_record([
+            post.id,
+            &post.created_at.to_rfc3339_opts(SecondsFormat::Millis, true),
+            post.lon,
+            post.lat,
+            &format!("{},{}", post.lat, post.lon),
+            post.user_name,
+            post.lang,
+            post.text,
+            &terms,
+            words.trim(),
+            hashtags.trim(),
+        ])?;
+        (rows, first, last) = (rows + 1, first.min(post.created_at), last.max(post.created_at));
+        if sample.len() < SAMPLE_ROWS {
+            sample.push(terms);
+        }
+    }
+    writer.flush()?;
+    let (words, pairs) = frequencies(&sample);
+    anyhow::ensure!(!pairs.is_empty(), "{} has too few words to ask about", csv.display());
+    Ok(Profile { rows, first, last, words, pairs })
+}
+
+/// Searchable terms in order, distinct words that count as top words, and distinct hashtags.
+/// Each has a space on either side.
+fn token_lists(text: &str) -> [String; 3] {
+    let mut lists = [" "; 3].map(String::from);
+    tokenize(text, |token| {
+        let [terms, words, hashtags] = &mut lists;
+        if matches!(token.kind, Kind::Word | Kind::Part) {
+            terms.extend([token.folded, " "]);
+        }
+        let set = match token.kind {
+            Kind::Word if !is_stop_word(token.folded) => words,
+            Kind::Hashtag => hashtags,
+            _ => return,
+        };
+        if !set.split(' ').any(|known| known == token.folded) {
+            set.extend([token.folded, " "]);
+        }
+    });
+    lists
+}
+
+type Frequencies = (Vec<(String, f64)>, Vec<(String, String)>);
+
+fn frequencies(sample: &[String]) -> Frequencies {
+    let mut shares = BTreeMap::<&str, f64>::new();
+    for terms in sample {
+        for term in terms.split_whitespace().collect::<BTreeSet<_>>() {
+            *shares.entry(term).or_default() += 1.0 / sample.len() as f64;
+        }
+    }
+    shares
+        .retain(|word, share| *share > 1e-4 && word.bytes().all(|byte| byte.is_ascii_lowercase()));
+    let is_common = |word: &str| shares.get(word).is_some_and(|&share| share > 0.01);
+    let mut pairs = BTreeSet::new();
+    for terms in sample {
+        let terms = terms.split_whitespace();
+        pairs
+            .extend(terms.clone().zip(terms.skip(1)).filter(|(a, b)| is_common(a) && is_common(b)));
+    }
+    let pairs = pairs.into_iter().map(|(a, b)| (a.to_owned(), b.to_owned())).collect();
+    (shares.into_iter().map(|(word, share)| (word.to_owned(), share)).collect(), pairs)
+}

@@ -1,0 +1,78 @@
+//! `make bench`: the same questions put to starling and its peers, one engine at a time.
+
+mod corpus;
+mod engine;
+mod question;
+mod report;
+mod solr;
+mod sql_peers;
+mod starling;
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use clap::{Parser, ValueEnum};
+
+use crate::corpus::Corpus;
+use crate::engine::Bench;
+use crate::sql_peers::Dialect;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Engine {
+    Starling,
+    /// starling with PostgreSQL's default settings
+    Stock,
+    Solr,
+    Clickhouse,
+    Duckdb,
+    Postgis,
+}
+
+/// Prints a Markdown table of query times, and fails if the engines' answers differ.
+#[derive(Parser)]
+struct Args {
+    /// Keeps corpora, the peers' programs and each engine's loaded data between runs
+    #[arg(long)]
+    folder: PathBuf,
+
+    /// How many posts to generate
+    #[arg(long, default_value_t = 10_000_000, conflicts_with = "csv")]
+    rows: u64,
+
+    /// A file in the layout of `starling generate`, instead of generated posts
+    #[arg(long)]
+    csv: Option<PathBuf>,
+
+    #[arg(long, value_delimiter = ',', default_value = "starling,solr")]
+    engines: Vec<Engine>,
+
+    /// Engines that must load the corpus again
+    #[arg(long, value_delimiter = ',')]
+    reload: Vec<Engine>,
+}
+
+fn main() -> Result<()> {
+    let args = Args::parse();
+    let folder = std::path::absolute(&args.folder)?;
+    let corpus = Corpus::open(&folder, args.csv.as_deref(), args.rows)?;
+    let classes = question::classes(&corpus.profile);
+
+    let mut results = Vec::new();
+    for &engine in &args.engines {
+        let reload = args.reload.contains(&engine);
+        let bench =
+            Bench { corpus: &corpus, classes: &classes, tools: folder.join("tools"), reload };
+        results.push(match engine {
+            Engine::Starling => starling::run(&bench, true)?,
+            Engine::Stock => starling::run(&bench, false)?,
+            Engine::Solr => solr::run(&bench)?,
+            Engine::Clickhouse => sql_peers::run(&bench, Dialect::ClickHouse)?,
+            Engine::Duckdb => sql_peers::run(&bench, Dialect::DuckDb)?,
+            Engine::Postgis => sql_peers::run(&bench, Dialect::PostGis)?,
+        });
+    }
+    report::print(&corpus, &classes, &results);
+    let differences = report::differences(&classes, &results);
+    ensure!(differences.is_empty(), "the answers differ:\n{}", differences.join("\n"));
+    Ok(())
+}

@@ -1,0 +1,176 @@
+//! starling: loaded by `starling import`, and asked through SQL and through REST.
+
+use anyhow::{Context, Result, ensure};
+use postgres::Client;
+use postgres::types::Type;
+use serde_json::{Value, json};
+use starling_embedded::{Options, Server, memory_bytes, tuned_settings};
+use starling_tests::{Sql, staged_extension, starling};
+
+use crate::engine::{
+    self, Bench, Http, Load, Reply, Results, creation_times, daily_counts, items, keyed_counts,
+    timed,
+};
+use crate::question::{Counts, Facet, Field, Question, cell_side};
+
+pub fn run(bench: &Bench, tuned: bool) -> Result<Results> {
+    let name = if tuned { "starling" } else { "stock" };
+    let store = bench.store(name)?;
+    let server = Server::start(&Options {
+        folder: Some(store.folder.clone()),
+        extension: Some(staged_extension()),
+        settings: if tuned { tuned_settings(memory_bytes()) } else { Vec::new() },
+        port: None,
+    })?;
+    let url = server.url("postgres", "postgres");
+    let mut client = Client::open(&url);
+    let command = |arguments| starling(arguments).env("DATABASE_URL", &url);
+
+    let load = store.load_once(|| {
+        engine::run(&mut command(&["migrate"]).command)?;
+        let mut import =
+            command(&["import", "--source", starling_sample::SOURCE]).arg(&bench.corpus.csv);
+        let (time, ()) = timed(|| engine::run(&mut import.command))?;
+        client.run("VACUUM ANALYZE");
+        client.run("CHECKPOINT");
+        let [rows, bytes, index_bytes] = [
+            "SELECT count(*) FROM social.posts",
+            "SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class
+             WHERE relkind = 'r' AND relnamespace::regnamespace::text IN ('social', 'starling')",
+            "SELECT sum(bytes)::bigint FROM starling.index_status('social.posts')",
+        ]
+        .map(|sql| client.value::<i64>(sql).unsigned_abs());
+        ensure!(rows == bench.corpus.profile.rows, "the import stored {rows} rows");
+        Ok(Load {
+            seconds: time.as_secs_f64(),
+            bytes,
+            index_bytes: Some(index_bytes),
+            ..Load::default()
+        })
+    })?;
+
+    let functions =
+        bench.measure(&format!("{name} SQL"), |question| ask_function(&mut client, question))?;
+    let facets =
+        bench.measure(&format!("{name} facets()"), |question| ask_facets(&mut client, question))?;
+    let (_api, api_url) = command(&["serve"]).listening();
+    let http = Http::new();
+    let rest = bench.measure(&format!("{name} REST"), |question| {
+        let body = request(question, &REST).to_string();
+        let (time, answer) =
+            http.post(&format!("{api_url}/v1/facets"), "application/json", body.as_bytes())?;
+        Ok((time, all_counts(question, &answer, &REST)?))
+    })?;
+    Ok(Results { name: name.into(), is_peer: false, load, columns: vec![functions, facets, rest] })
+}
+
+/// Where `starling.facets` and `POST /v1/facets` use different names.
+struct Names {
+    query: &'static str,
+    limit: &'static str,
+    search: &'static str,
+    rows: &'static str,
+}
+
+const SQL: Names = Names { query: "query", limit: "max_rows", search: "search", rows: "rows" };
+const REST: Names = Names { query: "q", limit: "limit", search: "posts", rows: "posts" };
+
+fn query_text(question: &Question) -> Option<String> {
+    (!question.words.is_empty()).then(|| format!("\"{}\"", question.words.join(" ")))
+}
+
+fn field_name(field: Field) -> &'static str {
+    match field {
+        Field::Hashtag => "hashtag",
+        Field::Author => "author",
+        Field::Word => "word",
+    }
+}
+
+fn request(question: &Question, names: &Names) -> Value {
+    let mut request = json!({
+        names.query: query_text(question),
+        "bbox": question.bbox,
+        "from": question.during.map(|[from, _]| from),
+        "to": question.during.map(|[_, to]| to),
+    });
+    for (n, &facet) in question.facets.iter().enumerate() {
+        request["facets"][n.to_string()] = match facet {
+            Facet::Count => json!({"type": "count"}),
+            Facet::Heatmap(level) => json!({"type": "heatmap", "level": level}),
+            Facet::Daily => json!({"type": "timeline", "step": "1 day"}),
+            Facet::Top(field, limit) => {
+                json!({"type": "top", "field": field_name(field), names.limit: limit})
+            }
+            Facet::Newest(limit) => {
+                json!({"type": names.search, "sort": "time", names.limit: limit})
+            }
+        };
+    }
+    request
+}
+
+fn all_counts(question: &Question, answer: &Value, names: &Names) -> Result<Vec<Counts>> {
+    let counts = |(n, &facet): (usize, &Facet)| {
+        let found = &answer[n.to_string()];
+        match facet {
+            Facet::Count => Some(vec![(String::new(), found.as_u64()?)]),
+            Facet::Daily => daily_counts(found, "bucket"),
+            Facet::Top(..) => keyed_counts(found, "value"),
+            Facet::Newest(_) => creation_times(&found[names.rows]),
+            Facet::Heatmap(_) => items(&found["x"])
+                .zip(items(&found["y"]))
+                .zip(items(&found["count"]))
+                .map(|((x, y), count)| Some((format!("{x}/{y}"), count.as_u64()?)))
+                .collect(),
+        }
+    };
+    let counts: Option<_> = question.facets.iter().enumerate().map(counts).collect();
+    counts.with_context(|| format!("unexpected answer: {answer}"))
+}
+
+fn ask_facets(client: &mut Client, question: &Question) -> Result<Reply> {
+    let request = request(question, &SQL);
+    let sql = "SELECT starling.facets('social.posts', $1)";
+    let (time, rows) = timed(|| client.query_typed(sql, &[(&request, Type::JSONB)]))?;
+    Ok((time, all_counts(question, &rows[0].get(0), &SQL)?))
+}
+
+/// As one would in psql: the function for the one facet, which also works out sentiment.
+fn ask_function(client: &mut Client, question: &Question) -> Result<Reply> {
+    let [facet] = question.facets[..] else { return ask_facets(client, question) };
+    let filter = [
+        query_text(question).map(|query| format!("'{query}'")),
+        question.bbox.map(|[w, s, e, n]| format!("starling.box({w}, {s}, {e}, {n})")),
+        question.during.map(|[from, to]| format!("'[{from}, {to})'")),
+    ];
+    let filter =
+        format!("'social.posts', {}", filter.map(|part| part.unwrap_or("NULL".into())).join(", "));
+    let sql = match facet {
+        Facet::Count => format!("SELECT '', starling.count_matches({filter})"),
+        Facet::Heatmap(level) => {
+            format!("SELECT cell, count FROM starling.heatmap({filter}, level => {level})")
+        }
+        Facet::Daily => {
+            format!(
+                "SELECT bucket::date::text, count FROM starling.timeline({filter}, step => '1 day')"
+            )
+        }
+        Facet::Top(field, limit) => format!(
+            "SELECT value, count FROM starling.top({filter}, field => '{}', max_rows => {limit})",
+            field_name(field)
+        ),
+        Facet::Newest(_) => return ask_facets(client, question),
+    };
+    let (time, rows) = timed(|| client.query_typed(&sql, &[]))?;
+    let keys: Vec<String> = if let Facet::Heatmap(level) = facet {
+        let cells: Vec<i64> = rows.iter().map(|row| row.get(0)).collect();
+        let sql = "SELECT round((ST_XMin(b) + 180) / $2) || '/' || round((ST_YMin(b) + 180) / $2)
+                   FROM unnest($1::bigint[]) AS cell, starling.cell_bounds(cell) AS b";
+        client.query(sql, &[&cells, &cell_side(level)])?.iter().map(|row| row.get(0)).collect()
+    } else {
+        rows.iter().map(|row| row.get(0)).collect()
+    };
+    let counts = rows.iter().map(|row| row.get::<_, i64>(1).unsigned_abs());
+    Ok((time, vec![keys.into_iter().zip(counts).collect()]))
+}
