@@ -13,8 +13,8 @@ use crate::post::Event;
 pub struct Options {
     /// Name a table's columns, by header or by number from 1: text=Body,time=Sent,lat=4,lon=5
     ///
-    /// Fields: id, time, text, author, author_id, lang, lat, lon, latlon, lonlat, bbox, exact,
-    /// error_m, source. An empty name (id=) says that there is no such column.
+    /// Fields: id, time, text, author, author_id, lang, lat, lon, latlon, lonlat, geometry, bbox,
+    /// exact, error_m, source. An empty name (id=) says that there is no such column.
     #[arg(long, value_name = "FIELD=COLUMN", value_delimiter = ',')]
     pub map: Vec<Mapping>,
 

@@ -42,7 +42,7 @@ impl<'a> Ledger<'a> {
             return Ok(());
         }
         Err(io::Error::other(format!(
-            "it unpacks to more than {MAX_EXPANSION} times its size; if that is right, unpack it first"
+            "it unpacks to more than {MAX_EXPANSION} times its size; if so, unpack it first"
         )))
     }
 }

@@ -253,3 +253,24 @@ fn a_table_without_times_says_so() {
         ("munich", 1_496_275_200)
     );
 }
+
+#[test]
+fn points_are_found_however_rare_and_scores_are_not_taken_for_them() {
+    let last_point = |table: String| point(read(table).sound().posts().last().unwrap());
+    let found = Some((-2.5, 54.5, GeoSource::Unknown));
+    let none = "2022-05-03,x,None\n".repeat(6000);
+    assert_eq!(
+        last_point(format!("date,text,coordinates\n{none}2022-05-03,x,POINT(-2.5 54.5)")),
+        found
+    );
+    read(format!("date,text,coordinates\n{none}2022-05-03,x,54.5 -2.5"))
+        .rejects(&[(6002, "latlon=")]);
+    assert_eq!(
+        last_point("date,text,geo_coords\n2022-05-03,x,NA|NA\n2022-05-03,x,54.5|-2.5".into()),
+        found
+    );
+    assert_eq!(
+        last_point("date,text,polarity,subjectivity,likes\n2022-05-03,x,-0.5,0.25,7.0".into()),
+        None
+    );
+}

@@ -35,12 +35,20 @@ pub fn is_geometry(cell: &str) -> bool {
         && numbers::<2>("", &cell).is_ok()
 }
 
-/// The numbers of `1,2`, `[1, 2]`, `c(1, 2)`, `POINT(1 2)` or `{'coordinates': [1, 2]}`.
-pub fn numbers<const N: usize>(what: &str, cell: &str) -> Result<[f64; N], Reason> {
+/// The items of `1,2`, `[1, 2]`, `c(1, 2)`, `POINT(1 2)` or `{'coordinates': [1, 2]}`.
+fn items(cell: &str) -> impl Iterator<Item = &str> {
     let list = cell.rsplit(['[', '(']).next().unwrap_or(cell);
     let list = list.split([']', ')']).next().unwrap_or(list);
-    let parts = list.split([',', ' ', ';']).filter(|part| !part.is_empty());
-    let numbers = parts.map(|part| location::number(what, part)).collect::<Result<Vec<_>, _>>()?;
+    list.split([',', ' ', ';', '|']).filter(|item| !item.is_empty())
+}
+
+pub fn is_missing_pair(cell: &str) -> bool {
+    items(cell).all(is_missing)
+}
+
+pub fn numbers<const N: usize>(what: &str, cell: &str) -> Result<[f64; N], Reason> {
+    let numbers =
+        items(cell).map(|part| location::number(what, part)).collect::<Result<Vec<_>, _>>()?;
     numbers.try_into().map_err(|_| Reason::about(what, cell, &format!("is not {N} numbers")))
 }
 

@@ -14,6 +14,8 @@ pub enum Field {
     Lon,
     LatLon,
     LonLat,
+    /// WKT or GeoJSON.
+    Geometry,
     Bbox,
     Exact,
     ErrorM,
@@ -26,14 +28,14 @@ pub enum Field {
 
 /// Each field's name in `--map`, and its headers in order of preference, as `simplify` gives them.
 #[rustfmt::skip]
-const FIELDS: [(Field, &str, &[&str]); 16] = [
+const FIELDS: [(Field, &str, &[&str]); 17] = [
     (Field::Id, "id", &[
         "idstr", "tweetidstr", "tweetid", "statusid", "messageid", "postid", "id",
     ]),
     (Field::Time, "time", &[
         "tweetcreatedat", "createdat", "tweetdate", "tweettime", "postedat", "postedtime",
         "datetime", "timestamp", "timestampms", "createdtime", "createdutc", "publishedat",
-        "created", "posted", "date", "time",
+        "tweetcreated", "created", "posted", "date", "time",
     ]),
     (Field::Text, "text", &[
         "fulltext", "tweettext", "text", "tweet", "tweets", "tweetcontent", "rawcontent", "content",
@@ -56,6 +58,7 @@ const FIELDS: [(Field, &str, &[&str]); 16] = [
     (Field::LonLat, "lonlat", &[
         "geocoordinatescoordinates", "coordinatescoordinates", "lonlat", "lnglat", "longlat",
     ]),
+    (Field::Geometry, "geometry", &[]),
     (Field::Bbox, "bbox", &["geogeobbox"]),
     (Field::Exact, "exact", &["gps", "geosource"]),
     (Field::ErrorM, "error_m", &["spatialerror", "geoerrorm"]),
@@ -64,10 +67,6 @@ const FIELDS: [(Field, &str, &[&str]); 16] = [
     (Field::Clock, "clock", &[]),
     (Field::RetweetOf, "retweet_of", &["retweetedusername"]),
 ];
-
-/// Headers of a point that do not say which axis comes first.
-pub const POINT_NAMES: [&str; 9] =
-    ["coordinates", "coords", "coord", "geometry", "geom", "wkt", "point", "location", "geo"];
 
 impl Field {
     pub fn name(self) -> &'static str {

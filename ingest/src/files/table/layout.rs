@@ -1,14 +1,16 @@
 //! Decides from a table's header and first rows how to read it, or says what is unclear.
 
 use super::cells;
-use super::columns::{Columns, Field, Mapping, POINT_NAMES, simplify};
+use super::columns::{Columns, Field, Mapping, simplify};
 use super::sample::{Sample, is_time};
 use crate::files::Options;
 use crate::formats::clean::excerpt;
 use crate::formats::location;
 use crate::formats::time::{self, Convention, DateOrder};
 
-const LOCATION: [Field; 4] = [Field::Lat, Field::Lon, Field::LatLon, Field::LonLat];
+const LOCATION: [Field; 5] =
+    [Field::Lat, Field::Lon, Field::LatLon, Field::LonLat, Field::Geometry];
+const GEOMETRY_NAMES: [&str; 4] = ["coordinates", "geometry", "geom", "wkt"];
 
 pub struct Layout {
     pub columns: Columns,
@@ -104,7 +106,7 @@ impl Detector<'_> {
     }
 
     fn apply_map(&mut self) -> Result<(), String> {
-        let is_pair = |field| matches!(field, Field::LatLon | Field::LonLat);
+        let is_pair = |field| matches!(field, Field::LatLon | Field::LonLat | Field::Geometry);
         // What the user says about the point overrules every guess about it.
         if self.options.map.iter().any(|mapping| is_pair(mapping.field)) {
             LOCATION.into_iter().for_each(|field| self.columns.set(field, None));
@@ -177,8 +179,8 @@ impl Detector<'_> {
         }
         let Some(date) = self.columns.get(Field::Time) else {
             if self.options.undated.is_none() {
-                let note = "it has no times, so posts without one in their id are dated 1970-01-01; \
-                            give --undated TIME for another date";
+                let note = "it has no times, so posts without one in their id are dated \
+                            1970-01-01; give --undated TIME for another date";
                 self.notes.push(note.into());
             }
             return Ok(());
@@ -220,23 +222,32 @@ impl Detector<'_> {
             return Ok(());
         }
         let name = |column: usize| self.names.get(column).map(String::as_str);
-        let is_pair = |cell: &str| cell.contains('.') && cells::numbers::<2>("", cell).is_ok();
-        let may_be_point = |c: &usize| name(*c).is_none_or(|name| POINT_NAMES.contains(&name));
-        let pairs: Vec<_> = self.spare(is_pair).into_iter().filter(may_be_point).collect();
+        let is_pair = |cell: &str| {
+            cell.contains('.') && !cell.contains("]]") && cells::numbers::<2>("", cell).is_ok()
+        };
+        let pairs = self.spare(is_pair);
+        // Where few posts have a point, the first rows may have none.
+        let awaited = (0..self.names.len()).find(|c| {
+            GEOMETRY_NAMES.contains(&&*self.names[*c]) && self.sample.values(*c).next().is_none()
+        });
         // Twitter's `geo` looks like GeoJSON but has the latitude first.
         let is_standard =
             |c: &&usize| name(**c) != Some("geo") && self.sample.mostly(**c, cells::is_geometry);
         let is_decimal = |cell: &str| {
-            cell.contains(['.', ',']) && location::number("", cell).is_ok_and(|n| n.abs() <= 180.0)
+            // Neither a count nor a score.
+            location::number("", cell)
+                .is_ok_and(|n| n.fract() != 0.0 && (1.0..=180.0).contains(&n.abs()))
         };
         if let Some(column) = pairs.iter().find(is_standard) {
-            self.columns.set(Field::LonLat, Some(*column));
+            self.columns.set(Field::Geometry, Some(*column));
         } else if let Some(column) = pairs.first() {
             let name = self.sample.name(*column);
             return Err(format!(
                 "column {name} does not say whether latitude or longitude comes first; give \
                  --map latlon={name} or --map lonlat={name}"
             ));
+        } else if awaited.is_some() {
+            self.columns.set(Field::Geometry, awaited);
         } else if let [a, b, ..] = self.spare(is_decimal)[..] {
             let (a, b) = (self.sample.name(a), self.sample.name(b));
             return Err(format!(

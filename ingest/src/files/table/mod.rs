@@ -95,8 +95,8 @@ impl Table {
             let unfinished = !row.ends_with(&[line_end]);
             let cut = unfinished && (window.failed() || self.fields.len() < self.header.len());
             let filled = self.fields.filled(row);
-            let is_remark = filled == 1 && (row.starts_with(b"```") || row.starts_with(b"#"));
-            if fault.is_some() || filled > 0 && !(is_remark && self.needed > 1) {
+            let is_fence = filled == 1 && row.starts_with(b"```") && self.needed > 1;
+            if fault.is_some() || filled > 0 && !is_fence {
                 let had_rounded = self.rows.identity.met_rounded;
                 let fault = fault.or(cut.then_some("the last row is cut off"));
                 let events =

@@ -28,10 +28,16 @@ pub fn point<'a>(cell: impl Fn(Field) -> Cow<'a, str>) -> Result<Option<[f64; 2]
         return Ok(Some([lon, cells::degrees("the latitude", &lat, ['N', 'S'])?]));
     }
     let pair = |field| {
-        let pair = Some(cell(field)).filter(|pair| !is_missing(pair) && pair != "c(NA, NA)");
+        let pair = Some(cell(field)).filter(|pair| !cells::is_missing_pair(pair));
         pair.map(|pair| cells::numbers("the point", &pair)).transpose()
     };
-    Ok(pair(Field::LonLat)?.or(pair(Field::LatLon)?.map(|[lat, lon]| [lon, lat])))
+    let geometry = cell(Field::Geometry);
+    if !is_missing(&geometry) && !cells::is_geometry(&geometry) {
+        let fault = "is not WKT or GeoJSON; for two numbers, give --map latlon= or lonlat=";
+        return Err(Reason::about("the point", &geometry, fault));
+    }
+    let lon_first = pair(Field::LonLat)?.or(pair(Field::Geometry)?);
+    Ok(lon_first.or(pair(Field::LatLon)?.map(|[lat, lon]| [lon, lat])))
 }
 
 impl RowReader {
