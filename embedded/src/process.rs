@@ -42,6 +42,8 @@ fn shell(script: &str) -> Command {
 pub struct Scratch {
     path: PathBuf,
     in_use: PipeWriter,
+    /// systemd clears old files out of /tmp, but not out of a folder that is locked.
+    _lock: File,
 }
 
 impl Scratch {
@@ -50,6 +52,8 @@ impl Scratch {
             .prefix("starling-")
             .permissions(Permissions::from_mode(0o700))
             .tempdir()?;
+        let lock = File::open(folder.path())?;
+        lock.lock_shared()?;
         let (released, in_use) = io::pipe()?;
         let mut remover = shell(REMOVE_AT_END_OF_INPUT)
             .arg(folder.path())
@@ -58,7 +62,7 @@ impl Scratch {
             .stderr(Stdio::null())
             .spawn()?;
         std::thread::spawn(move || remover.wait());
-        Ok(Self { path: folder.keep(), in_use })
+        Ok(Self { path: folder.keep(), in_use, _lock: lock })
     }
 
     pub fn path(&self) -> &Path {
@@ -100,9 +104,7 @@ impl Supervised {
     pub fn wait_until(&mut self, limit: Duration, mut ready: impl FnMut() -> bool) -> Result<()> {
         let start = Instant::now();
         while !ready() {
-            if let Some(status) = self.supervisor.try_wait()? {
-                bail!("it ended ({status}). {}", self.log_ending());
-            }
+            self.ensure_running()?;
             if start.elapsed() > limit {
                 bail!("it was not ready after {limit:?}. {}", self.log_ending());
             }
@@ -111,8 +113,12 @@ impl Supervised {
         Ok(())
     }
 
-    pub fn is_running(&mut self) -> bool {
-        matches!(self.supervisor.try_wait(), Ok(None))
+    /// Fails with the end of the log if the program has exited.
+    pub fn ensure_running(&mut self) -> Result<()> {
+        match self.supervisor.try_wait()? {
+            Some(status) => bail!("it ended ({status}). {}", self.log_ending()),
+            None => Ok(()),
+        }
     }
 
     fn log_ending(&self) -> String {

@@ -118,16 +118,18 @@ impl Server {
         self.process = None;
     }
 
-    pub fn is_running(&mut self) -> bool {
-        self.process.as_mut().is_some_and(Supervised::is_running)
+    pub fn ensure_running(&mut self) -> Result<()> {
+        let process = self.process.as_mut().context("PostgreSQL was stopped")?;
+        process.ensure_running().context("PostgreSQL is not running")
     }
 
     /// The postmaster's process id, while it accepts connections.
     pub fn ready_process_id(&self) -> Option<u32> {
         let status = fs::read_to_string(self.folder.join("postgres/postmaster.pid")).ok()?;
         let lines: Vec<&str> = status.lines().map(str::trim).collect();
-        // A crash leaves the file of an earlier server behind, which had another socket.
-        let is_ours = Path::new(lines.get(4)?) == self.scratch.path();
+        // A crash leaves the file behind, which then names another socket or a dead process.
+        let is_ours = Path::new(lines.get(4)?) == self.scratch.path()
+            && Path::new("/proc").join(lines[0]).exists();
         (is_ours && matches!(*lines.get(7)?, "ready" | "standby")).then(|| lines[0].parse().ok())?
     }
 

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use starling_embedded::{Options, Scratch, Server, memory_bytes, tuned_settings};
 use starling_ingest::database::Database;
 use starling_ingest::writer::DEFAULT_CONNECTIONS;
@@ -85,13 +85,14 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         println!("Serving on http://{address}");
     };
     let postgres_ends = async {
-        while postgres.is_running() {
+        loop {
+            postgres.ensure_running()?;
             tokio::time::sleep(Duration::from_secs(1)).await;
         }
     };
     tokio::select! {
         served = starling_api::serve(&url, &args.server, stop.clone(), announce) => served,
-        () = postgres_ends => bail!("PostgreSQL has stopped: see {}", postgres.log().display()),
+        ended = postgres_ends => ended,
     }
 }
 

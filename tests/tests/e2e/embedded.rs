@@ -6,7 +6,7 @@ use std::path::Path;
 use postgres::error::SqlState;
 use postgres::{Client, NoTls};
 use starling_embedded::{Options, Server, tuned_settings};
-use starling_tests::{Sql, free_port, server_options, wait_until};
+use starling_tests::{Sql, free_port, server_options, start_server, wait_until};
 
 #[test]
 fn data_in_a_closed_folder_outlives_the_server_which_only_its_owner_can_reach() {
@@ -49,4 +49,16 @@ fn a_busy_port_is_named() {
     let port = busy.local_addr().unwrap().port();
     let error = Server::start(&Options { port: Some(port), ..server_options(&[]) }).err().unwrap();
     assert!(format!("{error:#}").contains(&format!("running on port {port}")), "{error:#}");
+}
+
+#[test]
+fn a_crashed_server_is_noticed_and_recovers_at_the_same_address() {
+    let mut server = start_server(&[]);
+    let url = server.url("postgres", "postgres");
+    Client::open(&url).run("CREATE TABLE kept AS SELECT 7 AS n");
+    let crash = format!("kill -s QUIT {}", server.ready_process_id().unwrap());
+    assert!(std::process::Command::new("sh").args(["-c", &crash]).status().unwrap().success());
+    wait_until("the crash to be noticed", || server.ensure_running().is_err());
+    server.restart().unwrap();
+    assert_eq!(Client::open(&url).rows("TABLE kept"), ["7"]);
 }

@@ -102,3 +102,27 @@ pub fn differences(classes: &[Class], results: &[Results]) -> Vec<String> {
     }
     differences
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::Load;
+    use crate::question::{Facet, Field, Question};
+
+    fn engine(top: [(&str, u64); 3]) -> Results {
+        let counts = top.map(|(value, count)| (value.to_owned(), count)).into();
+        let reply = (Default::default(), vec![Facet::Top(Field::Word, 3).comparable(counts)]);
+        let column = Column { name: String::new(), replies: vec![vec![reply; SETS]] };
+        Results { name: String::new(), is_peer: true, load: Load::default(), columns: vec![column] }
+    }
+
+    #[test]
+    fn answers_may_differ_only_in_the_last_tie() {
+        let classes = [Class { name: "", warm_up: vec![], timed: vec![Question::default(); SETS] }];
+        let against =
+            |other| differences(&classes, &[engine([("a", 5), ("b", 4), ("c", 1)]), engine(other)]);
+        assert!(against([("b", 4), ("a", 5), ("d", 1)]).is_empty());
+        assert_eq!(against([("a", 5), ("d", 4), ("c", 1)]).len(), 1);
+        assert_eq!(against([("a", 5), ("b", 4), ("c", 2)]).len(), 1);
+    }
+}
