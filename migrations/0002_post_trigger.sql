@@ -79,6 +79,7 @@ BEGIN
         NEW.geo_error_m := NULL;
     ELSIF abs(spot[0]) <= 180 AND abs(spot[1]) <= 90 THEN
         NEW.geo_source := coalesce(NEW.geo_source, 'unknown');
+        NEW.regions := coalesce(NEW.regions, starling.regions_at(NEW.geom, NEW.geo_error_m));
     ELSE
         RAISE numeric_value_out_of_range USING
             MESSAGE = format('point %s is not on the Earth', spot),

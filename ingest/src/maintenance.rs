@@ -6,6 +6,7 @@ use tokio_postgres::Client;
 use tokio_util::sync::CancellationToken;
 
 use crate::database::Database;
+use crate::reenrich::{self, Job, State};
 
 /// Merges are cheap to ask for, and queries slow down while they are owed.
 const MERGE_EVERY: Duration = Duration::from_secs(2);
@@ -34,7 +35,9 @@ async fn run_connected(database: &Database, stop: &CancellationToken) -> anyhow:
         run_once(&client).await?;
         let maintained = Instant::now();
         while maintained.elapsed() < MAINTAIN_EVERY {
-            let pause = if merge_once(&client).await? { Duration::ZERO } else { MERGE_EVERY };
+            let (tagging, _) = reenrich::step(&client, Job::Regions, false).await?;
+            let is_busy = merge_once(&client).await? || matches!(tagging, State::Working(_));
+            let pause = if is_busy { Duration::ZERO } else { MERGE_EVERY };
             if stop.run_until_cancelled(tokio::time::sleep(pause)).await.is_none() {
                 return Ok(());
             }

@@ -6,6 +6,7 @@ use sqlx::{ConnectOptions, Connection, Executor, PgConnection};
 use tokio_postgres::Client;
 
 use crate::database::{Database, Patience};
+use crate::{reenrich, regions};
 
 static MIGRATOR: Migrator = sqlx::migrate!("../migrations");
 
@@ -37,8 +38,21 @@ pub async fn migrate(url: &str) -> anyhow::Result<&'static str> {
         .await
         .context("cannot create the schema social")?;
     MIGRATOR.run_direct(&mut connection).await.context("cannot migrate the schema social")?;
+    add_countries(&mut database.connect().await?).await?;
     connection.close().await?;
     Ok(VERSION)
+}
+
+async fn add_countries(client: &mut Client) -> anyhow::Result<()> {
+    let may_load = "SELECT has_table_privilege('starling.regions', 'INSERT')";
+    if client.query_typed_one(may_load, &[]).await?.get(0) {
+        regions::load_countries(client).await.context("cannot load the countries")?;
+    } else {
+        tracing::warn!("only the database's owner may load region layers, such as the countries");
+    }
+    // With no posts yet this completes the pass, which would otherwise read the first import again.
+    reenrich::step(client, reenrich::Job::Regions, false).await?;
+    Ok(())
 }
 
 async fn install_extension(connection: &mut PgConnection) -> anyhow::Result<()> {

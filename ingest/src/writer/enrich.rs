@@ -6,6 +6,7 @@ use tokio_postgres::Transaction;
 
 use super::copy::{Fields, copy_in};
 use crate::post::Post;
+use crate::regions::{Tagging, Tags};
 
 const COLUMNS: [&str; 16] = [
     "created_at",
@@ -33,11 +34,17 @@ pub struct NewRow<'a> {
     pub scrubbed: bool,
 }
 
-pub async fn insert(transaction: &Transaction<'_>, rows: &[NewRow<'_>]) -> anyhow::Result<()> {
-    Ok(copy_in(transaction, "social.posts", &COLUMNS, rows, write_row).await?)
+pub async fn insert(
+    transaction: &Transaction<'_>,
+    tagging: &Tagging,
+    rows: &[NewRow<'_>],
+) -> anyhow::Result<()> {
+    let posts: Vec<&Post> = rows.iter().map(|row| row.post).collect();
+    let tagged: Vec<_> = rows.iter().zip(tagging.tag(transaction, &posts).await?).collect();
+    Ok(copy_in(transaction, "social.posts", &COLUMNS, &tagged, write_row).await?)
 }
 
-fn write_row(row: &NewRow<'_>, fields: &mut Fields) {
+fn write_row((row, regions): &(&NewRow<'_>, Tags), fields: &mut Fields) {
     let post = row.post;
     let (score, model) = match &post.sentiment {
         Some(given) => (Some(given.score), &*given.model),
@@ -60,5 +67,5 @@ fn write_row(row: &NewRow<'_>, fields: &mut Fields) {
         .point(location.map(|location| (location.lon, location.lat)))
         .text(location.map(|location| location.source.as_str()))
         .real(location.and_then(|location| location.error_m))
-        .texts(location.map(|_| &post.regions[..]));
+        .texts(location.map(|_| &regions[..]));
 }

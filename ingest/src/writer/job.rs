@@ -17,6 +17,7 @@ use super::session::Session;
 use super::{Batch, Counts, notices};
 use crate::database::{Failure, Patience};
 use crate::dead_letters::{self, DeadLetter};
+use crate::regions::Tagging;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stage {
@@ -31,6 +32,7 @@ pub enum Stage {
 pub struct Shared {
     claimer: Claimer,
     partitions: Partitions,
+    tagging: Tagging,
     pub counts: Mutex<Counts>,
 }
 
@@ -86,7 +88,7 @@ impl Job {
         let plan = Plan::make(&mut transaction, &self.shared.claimer, events).await?;
         dead_letters::insert(&transaction, &self.batch.rejected).await?;
         self.stage.send_replace(Stage::Locked);
-        let counts = plan.write(&transaction).await?;
+        let counts = plan.write(&transaction, &self.shared.tagging).await?;
         match self.before_reaches(&[Stage::StartingOver, Stage::Committed]).await? {
             Stage::Committed => self.commit(transaction, counts, &[]).await.map(Some),
             _ => Ok(None),
@@ -110,7 +112,7 @@ impl Job {
             let mut attempt = transaction.savepoint("part").await?;
             let written = async {
                 let plan = Plan::make(&mut attempt, &self.shared.claimer, &events[part.clone()]);
-                plan.await?.write(&attempt).await
+                plan.await?.write(&attempt, &self.shared.tagging).await
             };
             match written.await {
                 Ok(more) => {

@@ -11,6 +11,7 @@ use super::keys::{self, Claimer, Key};
 use super::notices::{self, Standing};
 use crate::dead_letters;
 use crate::post::{Event, Post};
+use crate::regions::Tagging;
 
 #[derive(Default)]
 pub struct Plan<'a> {
@@ -67,7 +68,11 @@ impl<'a> Plan<'a> {
         outcome.count(&mut self.counts);
     }
 
-    pub async fn write(self, transaction: &Transaction<'_>) -> anyhow::Result<Counts> {
+    pub async fn write(
+        self,
+        transaction: &Transaction<'_>,
+        tagging: &Tagging,
+    ) -> anyhow::Result<Counts> {
         if !self.removals.is_empty() {
             let (ids, sources, times): (Vec<_>, Vec<_>, Vec<_>) =
                 self.removals.into_iter().collect();
@@ -76,7 +81,7 @@ impl<'a> Plan<'a> {
                  WHERE p.created_at = gone.at AND p.id = gone.id AND p.source = gone.source";
             transaction.execute(statement, &[&ids, &sources, &times]).await?;
         }
-        enrich::insert(transaction, &self.inserts).await?;
+        enrich::insert(transaction, tagging, &self.inserts).await?;
         if !self.edits.is_empty() {
             edit(transaction, &self.edits).await?;
         }

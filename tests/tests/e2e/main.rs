@@ -1,5 +1,14 @@
 //! The end-to-end tests. They are one binary, so that they link once and share their servers.
 
 mod embedded;
+mod index;
+mod ingest;
+mod live;
+mod mail;
 mod partitions;
+mod regions;
 mod retention;
+mod rest;
+mod sample_files;
+mod sql_docs;
+mod up;
