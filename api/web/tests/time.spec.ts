@@ -27,7 +27,7 @@ test("brushes by pointer, keyboard and typing, in the chosen zone", async ({ pag
   await map.expectCount("20 posts in all");
   expect(map.parameter("from")).toBe("2022-05-04T04:00:00Z");
   await expect(map.posts.first()).toContainText("4 May 2022, 22:20");
-  await map.button("Zoom in").click();
+  await map.button("Zoom to period").click();
   await expect(page.getByText("Posts per 15 minutes")).toBeVisible();
 });
 

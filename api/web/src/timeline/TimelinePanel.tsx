@@ -68,10 +68,10 @@ function PeriodActions(): JSX.Element {
   return (
     <span class="period-actions">
       {(from !== null || to !== null) && (
-        <LinkButton onClick={() => navigate({ from: null, to: null })}>Clear</LinkButton>
+        <LinkButton onClick={() => navigate({ from: null, to: null })}>Clear period</LinkButton>
       )}
-      {isNarrower && <LinkButton onClick={() => navigate({ span: chosen })}>Zoom in</LinkButton>}
-      {span && <LinkButton onClick={() => navigate({ span: null })}>Zoom out</LinkButton>}
+      {isNarrower && <LinkButton onClick={() => navigate({ span: chosen })}>Zoom to period</LinkButton>}
+      {span && <LinkButton onClick={() => navigate({ span: null })}>Show all time</LinkButton>}
     </span>
   );
 }
@@ -106,13 +106,15 @@ export function TimelinePanel(): JSX.Element {
         <TimeInput end="from" label="From" />
         <TimeInput end="to" label="Until" />
         {zones}
-        <PeriodActions />
       </div>
       <div class="plot" aria-busy={timeline.loading.value}>
         <Chart />
         {bars.value.buckets.length > 0 && <Brush />}
       </div>
-      <Key />
+      <footer>
+        <PeriodActions />
+        <Key />
+      </footer>
     </section>
   );
 }
