@@ -3,6 +3,7 @@
 //! Commands declare plain clap options. This module gives `--some-option` the variable
 //! `STARLING_SOME_OPTION` and the key `some_option`, at the top of the file or in `[command]`.
 
+use std::convert::Infallible;
 use std::num::NonZeroU8;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -20,7 +21,7 @@ static FILE: OnceLock<Table> = OnceLock::new();
 #[derive(clap::Args)]
 pub struct Database {
     /// PostgreSQL to use, such as postgres://user@host/database
-    #[arg(long = "database-url", global = true, value_name = "URL", env = "DATABASE_URL")]
+    #[arg(long = "database-url", global = true, value_name = "URL", env = "DATABASE_URL", value_parser = with_host)]
     url: Option<String>,
 }
 
@@ -36,6 +37,11 @@ impl Database {
     pub fn open(&self) -> anyhow::Result<starling_ingest::database::Database> {
         starling_ingest::database::Database::new(self.url()?)
     }
+}
+
+/// libpq takes `postgres://user@/name?host=/folder`, but a URL with a user must have a host.
+fn with_host(url: &str) -> Result<String, Infallible> {
+    Ok(if url.contains("host=") { url.replacen("@/", "@localhost/", 1) } else { url.to_owned() })
 }
 
 /// The options of every command that writes posts.

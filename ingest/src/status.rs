@@ -2,6 +2,8 @@
 
 use tokio_postgres::{Client, SimpleQueryMessage};
 
+use crate::kafka;
+
 const QUERIES: [(&str, &str); 4] = [
     (
         "Partitions",
@@ -48,4 +50,20 @@ pub async fn tables(client: &Client) -> anyhow::Result<Vec<Table>> {
         tables.push(table);
     }
     Ok(tables)
+}
+
+/// The lag by the brokers' own word, which keeps growing while no worker runs.
+pub async fn lag_now(client: &Client, options: &kafka::Options) -> anyhow::Result<Table> {
+    let query = "SELECT topic, partition, next_offset FROM social.kafka_offsets
+         WHERE next_offset IS NOT NULL ORDER BY cluster, topic, partition";
+    let saved = client.query_typed(query, &[]).await?;
+    let partitions: Vec<(String, i32)> = saved.iter().map(|row| (row.get(0), row.get(1))).collect();
+    let ends = tokio::task::block_in_place(|| kafka::ends(options, &partitions))?;
+    let rows =
+        partitions.into_iter().zip(ends).zip(&saved).map(|(((topic, partition), end), row)| {
+            let lag = end.map_or("unknown".into(), |end| (end - row.get::<_, i64>(2)).to_string());
+            vec![topic, partition.to_string(), lag]
+        });
+    let columns = ["topic", "partition", "lag"].map(String::from).into();
+    Ok(Table { title: "Kafka lag now", columns, rows: rows.collect() })
 }

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use starling_ingest::{schema, status};
+use starling_ingest::{kafka, schema, status};
 use tabwriter::TabWriter;
 
 use crate::settings;
@@ -11,11 +11,18 @@ use crate::settings;
 pub struct Args {
     #[command(flatten)]
     database: settings::Database,
+
+    #[command(flatten)]
+    kafka: kafka::Options,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let database = args.database.open()?;
-    let tables = status::tables(&schema::connect(&database).await?).await?;
+    let client = schema::connect(&database).await?;
+    let mut tables = status::tables(&client).await?;
+    if args.kafka.brokers.is_some() {
+        tables.push(status::lag_now(&client, &args.kafka).await?);
+    }
     let mut out = TabWriter::new(std::io::stdout().lock());
     writeln!(out, "starling {}, {database}", env!("CARGO_PKG_VERSION"))?;
     for table in tables {

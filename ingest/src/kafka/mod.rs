@@ -17,6 +17,7 @@ use anyhow::{Context, anyhow};
 pub use publisher::{Cursor, Keep, Publisher};
 use rdkafka::ClientConfig;
 use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
+use rdkafka::consumer::Consumer;
 use rdkafka::error::KafkaError;
 pub use reader::ReadOptions;
 
@@ -47,6 +48,10 @@ pub struct Options {
 type Settings<'a> = &'a [(&'a str, &'a str)];
 
 impl Options {
+    fn cannot_reach(&self) -> String {
+        format!("cannot reach Kafka at {}", self.brokers.as_deref().unwrap_or_default())
+    }
+
     /// The user's settings override `tuning`, but not `fixed`, on which delivery depends.
     fn client<C: rdkafka::ClientContext, T: FromClientConfigAndContext<C>>(
         &self,
@@ -79,6 +84,16 @@ impl Options {
             other => other.into(),
         })
     }
+}
+
+/// Asks the brokers where each of these partitions ends. `None` for one that they do not have.
+pub fn ends(options: &Options, partitions: &[(String, i32)]) -> anyhow::Result<Vec<Option<i64>>> {
+    let member = group::member(options, "starling-status")?;
+    member.fetch_metadata(None, REQUEST_TIMEOUT).with_context(|| options.cannot_reach())?;
+    let end = |(topic, partition): &(String, i32)| {
+        member.fetch_watermarks(topic, *partition, REQUEST_TIMEOUT).ok().map(|(_, end)| end)
+    };
+    Ok(partitions.iter().map(end).collect())
 }
 
 /// Connection, TLS and login failures reach a client only as these reports.

@@ -70,10 +70,10 @@ impl Publisher {
         let fixed = [("enable.idempotence", "true")];
         let producer: ThreadedProducer<_> =
             options.client(&tuning, &fixed, Deliveries::default())?;
-        let cluster =
-            producer.client().fetch_metadata(None, REQUEST_TIMEOUT).with_context(|| {
-                format!("cannot reach Kafka at {}", options.brokers.as_deref().unwrap_or_default())
-            })?;
+        let cluster = producer
+            .client()
+            .fetch_metadata(None, REQUEST_TIMEOUT)
+            .with_context(|| options.cannot_reach())?;
         if !cluster.topics().iter().any(|topic| topic.name() == options.topic) {
             create_topic(options, &max_bytes, keep)
                 .with_context(|| format!("cannot create the topic {}", options.topic))?;

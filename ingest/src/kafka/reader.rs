@@ -138,8 +138,7 @@ impl<'a, S: Stage> Reader<'a, S> {
         let Some(cluster) = member.client().fetch_cluster_id(REQUEST_TIMEOUT) else {
             // Polling is what brings the reasons to the log.
             while member.poll(Duration::ZERO).is_some() {}
-            let brokers = options.kafka.brokers.as_deref().unwrap_or_default();
-            bail!(Rejoin(format!("cannot reach Kafka at {brokers}")));
+            bail!(Rejoin(options.kafka.cannot_reach()));
         };
         let Some(id) = topic_id(member.client(), &name) else {
             let missing = format!("Kafka has no topic {name} that this client may read");
