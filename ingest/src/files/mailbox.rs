@@ -28,6 +28,8 @@ const HEADERS: [&str; 9] = [
 /// Enough to hold an envelope line and the name of the header after it.
 const LOOKAHEAD_BYTES: usize = 1024;
 const HEADER_SAMPLE_BYTES: usize = 16 << 10;
+/// An empty record can take no bytes, so a tiny file could hold any number of them.
+const MAX_EMPTY_RECORDS: usize = 10_000;
 
 fn header_name(line: &[u8]) -> Option<&[u8]> {
     let name = line[..memchr::memchr(b':', line)?].trim_ascii_end();
@@ -156,11 +158,18 @@ pub fn read_avro(window: Window<'_>, file: &str, output: &mut Output<'_>) -> Res
     input.max_alloc_size = MAX_RECORD_BYTES;
     let mut container =
         Reader::new(input).map_err(|error| Stop::Unreadable(format!("bad Avro: {error}")))?;
+    let mut empty_run = 0;
     for (line, record) in (1..).zip(container.deserialize::<avro::Record>()) {
         let avro::Record(email) = record.map_err(|error| {
             Stop::Unreadable(format!("nothing can be read from Avro record {line} on: {error}"))
         })?;
         let email = email.ok_or_else(|| Stop::Foreign("its Avro records are not mail".into()))?;
+        empty_run = if email == Email::default() { empty_run + 1 } else { 0 };
+        if empty_run > MAX_EMPTY_RECORDS {
+            return Err(Stop::Unreadable(format!(
+                "{MAX_EMPTY_RECORDS} Avro records in a row are empty"
+            )));
+        }
         output.send_counted(Item::Mail(Origin { file, line }, email.into()))?;
     }
     Ok(())

@@ -87,3 +87,20 @@ fn odd_messages_are_kept() {
     let mail = read(format!("{ENVELOPE}{huge}\n{ENVELOPE}{MESSAGE}")).sound().mail;
     assert_eq!((mail.len(), mail[0].body.as_deref()), (2, Some("see attached")));
 }
+
+#[test]
+fn a_tiny_avro_file_cannot_stand_for_endless_work() {
+    // Avro's zigzag numbers.
+    const TWO_TO_THE_27: &[u8] = b"\x80\x80\x80\x80\x01";
+    let container = |field: &str, block: &[&[u8]]| {
+        let schema = format!(
+            r#"{{"type":"record","name":"E","fields":[{{"name":"subject","type":{field}}}]}}"#
+        );
+        let header = format!("{schema:<128}\0{:16}", "");
+        [b"Obj\x01\x02\x16avro.schema\x80\x02", header.as_bytes(), &block.concat(), &[b' '; 16]]
+            .concat()
+    };
+    read(container(r#""null""#, &[TWO_TO_THE_27, b"\0"])).is_refused_with("in a row are empty");
+    let nulls = r#"{"type":"array","items":"null"}"#;
+    read(container(nulls, &[b"\x02\x0c", TWO_TO_THE_27, b"\0"])).is_refused_with("larger than");
+}
