@@ -40,6 +40,7 @@ export interface Ranked {
   value: string;
   count: number;
   expected?: number;
+  score?: number;
 }
 
 export interface Summary extends Stats {

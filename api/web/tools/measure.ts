@@ -48,7 +48,8 @@ async function recordActions(page: Page, words: string[]): Promise<Record<string
   await page.route("**/v1/facets", (route) => void bodies.push(route.request().postData() ?? ""));
   const record = async (act: () => Promise<void>): Promise<Action> => {
     bodies = [];
-    await Promise.all([page.waitForRequest("**/v1/facets"), act()]);
+    // A pan needs no request when the whole world is in view before and after it.
+    await Promise.all([page.waitForRequest("**/v1/facets", { timeout: 3000 }).catch(() => null), act()]);
     await page.waitForTimeout(250);
     return bodies;
   };
@@ -61,7 +62,7 @@ async function recordActions(page: Page, words: string[]): Promise<Record<string
   const each = async (inputs: string[], act: (input: string) => Promise<Action>): Promise<Action[]> => {
     const actions: Action[] = [];
     for (const input of inputs) actions.push(await act(input));
-    return actions;
+    return actions.filter((action) => action.length > 0);
   };
   return {
     "Pan, no query": await each(PANS, pan),
@@ -109,5 +110,5 @@ for (const [name, actions] of Object.entries(recorded)) {
   console.log(
     `${name}: median ${median(of("all")).toFixed(0)}, slowest ${Math.max(...of("all")).toFixed(0)} of ${actions.length} (${detail.join(", ")})`,
   );
-  if (median(of("all")) > TARGET_MS) process.exitCode = 1;
+  if (!actions.length || median(of("all")) > TARGET_MS) process.exitCode = 1;
 }

@@ -5,7 +5,7 @@ import { Menu, Segments } from "../controls";
 import { formatDistance, formatPosts, formatScore, formatShort } from "../format";
 import { heatmap, layers, settings, summary } from "../state/data";
 import { navigate, view } from "../state/view";
-import { areas, peak, tooVague } from "./areas";
+import { areas, tooVague, volumeScale } from "./areas";
 import { hovered, mapProblem, startMap } from "./controller";
 import { cellMetres } from "./grid";
 import { SENTIMENT_END } from "./overlay";
@@ -19,13 +19,14 @@ const SENTIMENT_TICKS: Ticks = [
   [formatScore(SENTIMENT_END), 1],
 ];
 
-function volumeTicks(top: number): Ticks {
-  const decades = Math.log10(top);
+function volumeTicks(): Ticks {
+  const { low, high } = volumeScale.value;
+  const decades = Math.log10(high / low);
   const every = Math.ceil(decades / 4);
-  const ticks: Ticks = [];
-  for (let power = 0; power < decades * 0.82; power += every)
-    ticks.push([formatShort(10 ** power), power / decades]);
-  return [...ticks, [formatShort(top), 1]];
+  const ticks: Ticks = [[`${low > 1 ? "≤" : ""}${formatShort(low)}`, 0]];
+  for (let power = every; power < decades * 0.78; power += every)
+    ticks.push([formatShort(low * 10 ** power), power / decades]);
+  return [...ticks, [formatShort(high), 1]];
 }
 
 function Legend(): JSX.Element | null {
@@ -43,7 +44,7 @@ function Legend(): JSX.Element | null {
         style={{ background: `linear-gradient(to right, ${palette.value[colour].join()})` }}
       />
       <div class="ticks">
-        {(colour === "volume" ? volumeTicks(peak.value) : SENTIMENT_TICKS).map(([label, place]) => (
+        {(colour === "volume" ? volumeTicks() : SENTIMENT_TICKS).map(([label, place]) => (
           <span key={label} style={{ left: `${place * 100}%`, translate: `${place * -100}%` }}>
             {label}
           </span>

@@ -9,7 +9,7 @@ import { playing } from "../timeline/bars";
 import { cellBox, outline } from "./grid";
 
 /** Keeps a map of single posts from glowing as if it were crowded. */
-const LOWEST_PEAK = 4;
+const LEAST_RATIO = 4;
 
 export interface AreaProperties {
   count: number;
@@ -55,13 +55,18 @@ export const areas = computed((): Area[] => {
     : [];
 });
 
-/** The top of the volume scale. It never falls during playback, so that frames can be compared. */
-export const peak = signal(LOWEST_PEAK);
+/** The counts at the ends of the colours. During playback they only widen, so that frames can be compared. */
+export const volumeScale = signal({ low: 1, high: LEAST_RATIO });
 
 let isPlayingBack = false;
 areas.subscribe((shown) => {
-  const floor = isPlayingBack && playing.peek() ? peak.peek() : LOWEST_PEAK;
-  peak.value = shown.reduce((most, { properties }) => Math.max(most, properties.count), floor);
+  const counts = Float64Array.from(shown.map(({ properties }) => properties.count).filter(Boolean)).sort();
+  // A power of ten that few areas are under. One tiny country should not use up half the colours.
+  const low =
+    counts.length < 20 ? 1 : 10 ** Math.floor(Math.log10(counts[Math.floor(counts.length / 5)] ?? 1));
+  const high = Math.max(counts.at(-1) ?? 0, low * LEAST_RATIO);
+  const kept = isPlayingBack && playing.peek() ? volumeScale.peek() : { low, high };
+  volumeScale.value = { low: Math.min(low, kept.low), high: Math.max(high, kept.high) };
   isPlayingBack = playing.peek();
 });
 

@@ -32,15 +32,6 @@ export function baseStyle(colours: Palette, assets: string): StyleSpecification 
     { ...from("states"), type: "line", minzoom: 2, paint: { "line-color": colours.state } },
     { ...from("lakes"), type: "fill", paint: { "fill-color": colours.water } },
     {
-      ...labels("countries", colours.country, {
-        "text-size": 10,
-        "text-transform": "uppercase",
-        "text-letter-spacing": 0.08,
-        "text-max-width": 7,
-      }),
-      maxzoom: 7,
-    },
-    {
       ...from("borders"),
       id: ABOVE_CELLS,
       type: "line",
@@ -48,6 +39,16 @@ export function baseStyle(colours: Palette, assets: string): StyleSpecification 
     },
     // Anchored beside the point, to leave the busiest cell in sight.
     labels("cities", colours.city, { "text-size": 11.5, "text-anchor": "bottom", "text-offset": [0, -0.6] }),
+    {
+      ...labels("countries", colours.country, {
+        "text-size": 10,
+        "text-transform": "uppercase",
+        "text-letter-spacing": 0.08,
+        "text-max-width": 7,
+      }),
+      minzoom: 2,
+      maxzoom: 7,
+    },
   ];
   const tiles = [`${assets}base/{z}-{x}-{y}.mvt`];
   const attribution = '<a href="assets/licences.txt">Natural Earth · licences</a>';

@@ -11,7 +11,6 @@ export interface Viewport {
 }
 
 const TILE_PIXELS = 512;
-const CELL_PIXELS = 8;
 const METRES_PER_DEGREE = 111_320;
 /** Far below the precision of any location, and far above that of a double. */
 const HAIR = 1e-10;
@@ -19,7 +18,7 @@ const HAIR = 1e-10;
 export const cellSide = (level: number): number => 360 / 2 ** level;
 export const cellMetres = (level: number): number => cellSide(level) * METRES_PER_DEGREE;
 /** The level whose cells are about `pixels` wide on the screen. */
-export const levelAt = (zoom: number, pixels = CELL_PIXELS): number =>
+export const levelAt = (zoom: number, pixels: number): number =>
   Math.max(0, Math.round(zoom + Math.log2(TILE_PIXELS / pixels)));
 
 export function cellBox({ level, x, y }: Cell): Box {

@@ -11,7 +11,7 @@ import type {
 import type { Post } from "../api";
 import { palette } from "../colours";
 import { view } from "../state/view";
-import { areas, chosenArea, peak } from "./areas";
+import { areas, chosenArea, volumeScale } from "./areas";
 import { ABOVE_CELLS } from "./base-style";
 
 export const AREAS = "starling-areas";
@@ -42,7 +42,7 @@ function ramp(
 function paint(map: MapLibre): void {
   const { volume, sentiment, neutral, border } = palette.value;
   const logCount: ExpressionSpecification = ["ln", ["max", 1, ["get", "count"]]];
-  const logPeak = Math.log(peak.value);
+  const [low, high] = [Math.log(volumeScale.value.low), Math.log(volumeScale.value.high)];
   const bySentiment = colour.value === "sentiment";
   const fill: ExpressionSpecification = bySentiment
     ? [
@@ -51,7 +51,7 @@ function paint(map: MapLibre): void {
         ramp(["get", "sentiment"], -SENTIMENT_END, SENTIMENT_END, sentiment),
         neutral,
       ]
-    : ramp(logCount, 0, logPeak, volume);
+    : ramp(logCount, low, high, volume);
   // The mean of a few posts says little, so it is drawn fainter.
   const opacity: ExpressionSpecification = [
     "interpolate",
@@ -59,13 +59,11 @@ function paint(map: MapLibre): void {
     logCount,
     0,
     bySentiment ? 0.35 : 0.85,
-    logPeak / 2,
-    0.95,
+    high / 2,
+    isChoropleth.value ? 0.85 : 0.95,
   ];
   map.setPaintProperty(AREAS, "fill-color", fill);
   map.setPaintProperty(AREAS, "fill-opacity", ["case", ["==", ["get", "count"], 0], 0, opacity]);
-  // Regions would hide the countries' names, and those names would hide cells.
-  map.moveLayer(AREAS, isChoropleth.value || !map.getLayer(ABOVE_CELLS) ? EDGES : ABOVE_CELLS);
   map.setPaintProperty(EDGES, "line-color", border);
   map.setLayoutProperty(EDGES, "visibility", isChoropleth.value ? "visible" : "none");
 }
@@ -82,7 +80,7 @@ function marks(): Feature[] {
 /** Adds the layers to a freshly loaded style, and gives the function that stops updating them. */
 export function addOverlay(map: MapLibre): () => void {
   const { ink } = palette.peek();
-  const firstLabels = map.getStyle().layers.find((layer) => layer.type === "symbol")?.id;
+  const above = map.getStyle().layers.find(({ id, type }) => id === ABOVE_CELLS || type === "symbol")?.id;
   const layers: LayerSpecification[] = [
     { id: AREAS, source: AREAS, type: "fill", paint: { "fill-antialias": false } },
     { id: EDGES, source: AREAS, type: "line", paint: { "line-width": 0.6 } },
@@ -104,7 +102,7 @@ export function addOverlay(map: MapLibre): () => void {
     map.addSource(id, { type: "geojson", data: { type: "FeatureCollection", features: [] }, buffer: 8 });
   }
   for (const layer of layers)
-    map.addLayer(layer, layer.id === AREAS || layer.id === EDGES ? firstLabels : undefined);
+    map.addLayer(layer, layer.id === AREAS || layer.id === EDGES ? above : undefined);
 
   const fill = (source: string, features: Feature[]): void =>
     void map.getSource<GeoJSONSource>(source)?.setData({ type: "FeatureCollection", features });

@@ -34,6 +34,9 @@ const KINDS: Record<View["top"], Kind> = {
 };
 const TABS = Object.entries(KINDS).map(([top, { name }]) => [top as View["top"], name] as const);
 
+/** A score is in standard deviations. Among many hashtags, chance alone gives lower ones. */
+const standsOut = ({ score = 0 }: Ranked): boolean => score >= 3;
+
 function Values({ kind, values }: { kind: Kind; values: Ranked[] }): JSX.Element {
   if (!values.length) return <p class="hint">{kind.none}</p>;
   const most = Math.max(...values.map(({ count }) => count));
@@ -47,7 +50,8 @@ function Values({ kind, values }: { kind: Kind; values: Ranked[] }): JSX.Element
             title={`${kind.label(value)}: ${formatPosts(count)}${expected ? `, ${formatCount(Math.round(expected))} expected` : ""}`}
             onClick={() => addTerm(kind.term(value))}
           >
-            <bdi>{kind.label(value)}</bdi> <span>{formatShort(count)}</span>
+            <bdi>{kind.label(value)}</bdi>{" "}
+            <span>{count < 100_000 ? formatCount(count) : formatShort(count)}</span>
           </button>
         </li>
       ))}
@@ -61,7 +65,14 @@ export function Ranking(): JSX.Element {
     <section class="ranking" aria-label="Top values">
       <Segments label="Rank" value={view.value.top} options={TABS} onChange={(top) => navigate({ top })} />
       <div aria-busy={ranking.loading.value}>
-        {latest && <Values kind={KINDS[latest.call.top]} values={latest.answer.values} />}
+        {latest && (
+          <Values
+            kind={KINDS[latest.call.top]}
+            values={
+              latest.call.top === "rising" ? latest.answer.values.filter(standsOut) : latest.answer.values
+            }
+          />
+        )}
         {latest?.call.top === "rising" && period && (
           <p class="hint">From {formatInstant(period.from, zone.value)}, against the time before</p>
         )}

@@ -8,7 +8,7 @@ import { navigate, view } from "../state/view";
 
 const CONTEXT_CHARACTERS = 30;
 const EXAMPLES: [query: string, meaning: string][] = [
-  ["coffee morning", "Both words, in any case, with or without accents"],
+  ["coffee morning", "Both words, whatever the case or accents"],
   ["coffee OR tea", "Either word"],
   ["coffee -decaf", "One without the other; NOT does the same"],
   ["(rain OR snow) today", "Brackets group"],

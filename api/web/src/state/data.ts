@@ -54,9 +54,11 @@ function onceReady<T, C extends Call = Call>(describe: () => C | null | undefine
 
 export const heatmap = onceReady<{ cells: Heatmap; located: number }>(() => {
   if (!viewport.value || view.value.layer) return null;
-  const level = levelAt(viewport.value.zoom);
+  const { box, zoom } = viewport.value;
+  // A view of the world is mostly sea, so it can afford finer cells.
+  const level = levelAt(zoom, zoom < 3 ? 5.5 : 8);
   return facets(
-    { ...anywhere.value, bbox: cover(viewport.value.box, level, MARGIN_CELLS) },
+    { ...anywhere.value, bbox: cover(box, level, MARGIN_CELLS) },
     {
       cells: { type: "heatmap", level, sentiment: view.value.colour === "sentiment" },
       located: { type: "count" },
