@@ -1,13 +1,12 @@
-//! The page is built by npm, not here. This only keeps a release from going out without it.
+//! npm builds the page, and this crate embeds it. Work on the rest needs no page; a release does.
 
 use std::path::Path;
 
 fn main() {
-    println!("cargo::rerun-if-changed=build.rs");
-    if std::env::var("PROFILE").is_ok_and(|profile| profile == "release") {
-        println!("cargo::rerun-if-changed=web/dist");
-        if !Path::new("web/dist/index.html").exists() {
-            println!("cargo::error=the map page is not built: run `make web` first");
-        }
+    println!("cargo::rerun-if-changed=web/dist");
+    if !Path::new("web/dist/index.html").exists() {
+        let is_release = std::env::var("PROFILE").is_ok_and(|profile| profile == "release");
+        let level = if is_release { "error" } else { "warning" };
+        println!("cargo::{level}=the map page is not built: run `make web` first");
     }
 }

@@ -23,6 +23,7 @@ export function KeyForm(): JSX.Element {
         <input
           type="password"
           name="key"
+          autocomplete="off"
           aria-label="API key"
           required
           pattern=" *[!-~]+ *"

@@ -56,7 +56,7 @@ export const heatmap = onceReady<{ cells: Heatmap; located: number }>(() => {
   if (!viewport.value || view.value.layer) return null;
   const { box, zoom } = viewport.value;
   // A view of the world is mostly sea, so it can afford finer cells.
-  const level = levelAt(zoom, zoom < 3 ? 5.5 : 8);
+  const level = levelAt(zoom, zoom < 3 ? 5.5 : 7);
   return facets(
     { ...anywhere.value, bbox: cover(box, level, MARGIN_CELLS) },
     {
