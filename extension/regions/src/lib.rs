@@ -5,6 +5,7 @@
 //! layers are. `docs/regions.md` states the rules for edges, coasts and coarse places.
 
 mod box_tree;
+mod memo;
 mod shape;
 mod tagger;
 

@@ -39,6 +39,12 @@ impl Shape {
         is_on_edge
     }
 
+    pub fn has_edge_near(&self, near: &Bounds, stack: &mut Vec<usize>) -> bool {
+        let mut has_edge = false;
+        self.edges_near(near, stack, |_| has_edge = true);
+        has_edge
+    }
+
     /// The distance to the nearest edge that meets `near`; infinite if none does.
     pub fn distance_m(&self, point: Point, near: &Bounds, stack: &mut Vec<usize>) -> f64 {
         // Over a few kilometres, the Earth is flat enough.

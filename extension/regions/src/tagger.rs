@@ -6,6 +6,7 @@ use geozero::error::GeozeroError;
 use starling_index::grid::{Bounds, METRES_PER_DEGREE, Point};
 
 use crate::box_tree::BoxTree;
+use crate::memo::{Memo, Verdict};
 use crate::shape::Shape;
 
 /// Shapes are forgotten once their WKB comes to this much. In memory they take about six times it.
@@ -45,6 +46,7 @@ struct Layer {
     /// By code.
     regions: Vec<Region>,
     tree: BoxTree,
+    memo: Memo,
 }
 
 struct Region {
@@ -71,7 +73,7 @@ impl Tagger {
     pub fn tag(&mut self, point: Point, error_m: Option<f32>) -> Result<Vec<Arc<str>>, Missing> {
         let mut tags = Vec::new();
         let mut missing = Vec::new();
-        for (at, layer) in self.layers.iter().enumerate() {
+        for (at, layer) in self.layers.iter_mut().enumerate() {
             let is_known = layer.find(point, &mut self.scratch).is_some();
             for &place in &self.scratch.found {
                 let region = &layer.regions[place];
@@ -121,7 +123,7 @@ impl Layer {
     fn new(outlines: &[Outline]) -> Self {
         let region = |outline: &Outline| Region {
             tag: format!("{}/{}", outline.layer, outline.code).into(),
-            max_error_m: (radius_m(&outline.bounds) * SIZE_SLACK) as f32,
+            max_error_m: (radius_m(&outline.bounds) * SIZE_SLACK + outline.tolerance_m) as f32,
             shape: None,
         };
         Self {
@@ -129,11 +131,56 @@ impl Layer {
             tolerance_m: outlines[0].tolerance_m,
             regions: outlines.iter().map(region).collect(),
             tree: BoxTree::new(outlines.iter().map(|outline| outline.bounds).collect()),
+            memo: Memo::new(
+                outlines
+                    .iter()
+                    .map(|outline| outline.bounds)
+                    .fold(outlines[0].bounds, Bounds::union),
+            ),
         }
     }
 
     /// Leaves the point's regions in `found`; or, returning `None`, some that lack a shape.
-    fn find(&self, point: Point, Scratch { stack, found }: &mut Scratch) -> Option<()> {
+    fn find(&mut self, point: Point, scratch: &mut Scratch) -> Option<()> {
+        let Some(cell) = self.memo.cell_of(point) else { return self.search(point, scratch) };
+        scratch.found.clear();
+        match self.memo.get(cell) {
+            Verdict::Outside => {}
+            Verdict::Inside(region) => scratch.found.push(region),
+            Verdict::Mixed => self.search(point, scratch)?,
+            Verdict::Unknown => {
+                self.search(point, scratch)?;
+                self.memo.set(cell, self.judge(&self.memo.bounds_of(cell), point, scratch));
+            }
+        }
+        Some(())
+    }
+
+    /// Whether what was `found` for a point holds for its whole cell, as it does where no edge is.
+    fn judge(
+        &self,
+        cell: &Bounds,
+        point: Point,
+        Scratch { stack, found }: &mut Scratch,
+    ) -> Verdict {
+        let (verdict, near) = match found[..] {
+            [] => {
+                let reaches = cell.ring().map(|corner| around(corner, self.tolerance_m));
+                (Verdict::Outside, reaches.into_iter().fold(*cell, Bounds::union))
+            }
+            [at] if self.shape(at).is_some_and(|shape| shape.covers(point, stack)) => {
+                (Verdict::Inside(at), *cell)
+            }
+            _ => return Verdict::Mixed,
+        };
+        let mut neighbours = Vec::new();
+        self.candidates(&near, stack, &mut neighbours);
+        let is_clear = |at| self.shape(at).is_some_and(|shape| !shape.has_edge_near(&near, stack));
+        if neighbours.into_iter().all(is_clear) { verdict } else { Verdict::Mixed }
+    }
+
+    /// [`find`](Self::find), from the shapes themselves.
+    fn search(&self, point: Point, Scratch { stack, found }: &mut Scratch) -> Option<()> {
         self.candidates(&point.into(), stack, found)?;
         found.retain(|&at| self.shape(at).is_some_and(|shape| shape.covers(point, stack)));
         if found.len() > 1 {
@@ -194,46 +241,4 @@ fn around(point: Point, metres: f64) -> Bounds {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// A unit square with `vertices` points along its southern edge.
-    fn square(west: f64, vertices: usize) -> Vec<u8> {
-        let mut ring: Vec<[f64; 2]> =
-            (0..vertices).map(|at| [west + at as f64 / vertices as f64, 0.0]).collect();
-        ring.extend([[west + 1.0, 0.0], [west + 1.0, 1.0], [west, 1.0], [west, 0.0]]);
-        let mut wkb = vec![1, 6, 0, 0, 0, 1, 0, 0, 0, 1, 3, 0, 0, 0, 1, 0, 0, 0];
-        wkb.extend((ring.len() as u32).to_le_bytes());
-        wkb.extend(ring.as_flattened().iter().flat_map(|number| number.to_le_bytes()));
-        wkb
-    }
-
-    #[test]
-    fn shapes_are_asked_for_when_needed_and_forgotten_when_many() {
-        let outline = |at: u8| Outline {
-            layer: "row".into(),
-            code: at.to_string(),
-            tolerance_m: 0.0,
-            bounds: Bounds { west: at.into(), south: 0.0, east: f64::from(at) + 1.0, north: 1.0 },
-        };
-        let mut tagger = Tagger::new((0..40).map(outline).collect());
-        let middle = |at: u8| Point { x: f64::from(at) + 0.5, y: 0.5 };
-        for at in 0..40 {
-            tagger.trim();
-            let Missing(ids) = tagger.tag(middle(at), None).unwrap_err();
-            assert_eq!(
-                Vec::from_iter(ids.iter().map(|&id| tagger.key(id))),
-                [("row", &*at.to_string())]
-            );
-            tagger.supply(ids[0], &square(at.into(), 1 << 16)).unwrap();
-            assert_eq!(tagger.tag(middle(at), None).unwrap(), [format!("row/{at}").into()]);
-        }
-        assert!(tagger.tag(middle(0), None).is_err() && tagger.tag(middle(38), None).is_ok());
-    }
-
-    #[test]
-    fn a_cut_off_shape_is_an_error() {
-        let wkb = square(0.0, 3);
-        assert!((0..wkb.len()).all(|length| Shape::from_wkb(&wkb[..length]).is_err()));
-    }
-}
+mod tests;
