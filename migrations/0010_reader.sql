@@ -19,9 +19,28 @@ CREATE VIEW social.post_mentions WITH (security_invoker) AS
 SELECT source, id, created_at, author, sentiment, mention
 FROM social.posts, LATERAL (SELECT DISTINCT lower(unnest(mentions))) AS names (mention);
 
+CREATE VIEW social.post_regions WITH (security_invoker) AS
+SELECT p.source, p.id, p.created_at, p.author, p.sentiment, tag.layer, tag.region, r.name
+FROM social.posts AS p
+CROSS JOIN LATERAL (
+    SELECT split_part(path, '/', 1), substr(path, strpos(path, '/') + 1) FROM unnest(p.regions) AS path
+) AS tag (layer, region)
+LEFT JOIN starling.regions AS r ON r.layer = tag.layer AND r.code = tag.region;
+
+CREATE VIEW social.daily_counts WITH (security_invoker) AS
+SELECT (bucket AT TIME ZONE 'UTC')::date AS day, count, positive, negative, sentiment
+FROM starling.timeline('social.posts', step => '1 day', tz => 'UTC');
+
+CREATE VIEW social.region_counts WITH (security_invoker) AS
+SELECT l.name AS layer, r.region, r.name, r.geom::geometry(MultiPolygon, 4326), r.count, r.authors, r.sentiment
+FROM starling.region_layers AS l, starling.by_region('social.posts', layer => l.name) AS r;
+
 COMMENT ON VIEW social.post_facts IS 'One row a post, with no arrays or geometry';
 COMMENT ON VIEW social.post_hashtags IS 'One row for each post and hashtag, in lower case';
 COMMENT ON VIEW social.post_mentions IS 'One row for each post and name it mentions, in lower case';
+COMMENT ON VIEW social.post_regions IS 'One row for each post and region that holds it';
+COMMENT ON VIEW social.daily_counts IS 'Posts and their sentiment by UTC day, from the index';
+COMMENT ON VIEW social.region_counts IS 'Posts, authors and sentiment by region, from the index';
 
 -- Roles belong to the cluster, so another database may have made this one, or be making it now.
 DO $$
@@ -51,5 +70,6 @@ END $$;
 
 -- Table by table: the schema also holds mail and dead letters.
 GRANT USAGE ON SCHEMA social TO starling_reader;
-GRANT SELECT ON social.posts, social.post_facts, social.post_hashtags, social.post_mentions
+GRANT SELECT ON social.posts, social.post_facts, social.post_hashtags, social.post_mentions,
+    social.post_regions, social.daily_counts, social.region_counts
 TO starling_reader;

@@ -11,14 +11,12 @@ const SUBJECTS: &[(&str, &str)] = &[
     ("time zone", "tz"),
     ("bucket", "step"),
     ("step", "step"),
-    ("cell", "level"),
     ("level", "level"),
     ("cursor", "cursor"),
-    ("after", "cursor"),
-    ("baseline", "baseline_from"),
-    ("layer", "layer"),
+    ("trending", "limit"),
     ("distance", "near"),
     ("area", "area"),
+    ("geometry", "area"),
 ];
 
 impl From<sqlx::Error> for Problem {
@@ -42,7 +40,7 @@ pub fn explain(error: sqlx::Error, has_area: bool) -> Problem {
     let message = reported.message();
     match (reported.code(), &reported.code()[..2]) {
         ("XX000", _) if has_area => Problem::invalid("area", message),
-        (_, "22" | "54") => refusal(message, reported.detail(), reported.hint()),
+        (_, "22" | "54") => refusal(message, reported.hint()),
         ("57014", _) => Problem::new(
             StatusCode::GATEWAY_TIMEOUT,
             "the query ran past the server's statement timeout: narrow it",
@@ -57,10 +55,10 @@ fn away(cause: &sqlx::Error) -> Problem {
     Problem::unavailable("the database is unavailable")
 }
 
-fn refusal(message: &str, detail: Option<&str>, hint: Option<&str>) -> Problem {
-    let sentences: Vec<&str> = [Some(message), detail, hint].into_iter().flatten().collect();
-    let sentences: Vec<&str> = sentences.iter().map(|text| text.trim_end_matches('.')).collect();
-    let mut problem = Problem::new(StatusCode::BAD_REQUEST, sentences.join(". "));
+/// The error's DETAIL stays out: it can hold the server's backtrace.
+fn refusal(message: &str, hint: Option<&str>) -> Problem {
+    let detail = hint.map_or_else(|| message.to_owned(), |hint| format!("{message}. {hint}"));
+    let mut problem = Problem::new(StatusCode::BAD_REQUEST, detail);
     // What follows a quote is the client's own text, which may hold any word.
     let own_words = message.split('"').next().unwrap_or_default();
     let subject = SUBJECTS.iter().find(|(word, _)| own_words.contains(word));

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 
 use crate::filter::Selection;
-use crate::values::{Bbox, Moment, Zone, deserialize_from_text, numbers};
+use crate::values::{Bbox, Moment, Zone, deserialize_from_text, numbers, storable};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -41,7 +41,7 @@ impl Constraints {
             bbox: self.geo.map(|range| range.0),
             area: None,
             from: start,
-            to: end.map(|end| end + TimeDelta::microseconds(1)),
+            to: end.map(|end| storable(end + TimeDelta::microseconds(1))),
         }
     }
 }

@@ -8,7 +8,7 @@ use super::constraints::{Constraints, TimeRange};
 use crate::facets::{self, Answers, Bucket, Request, Ticket, ValueCount};
 use crate::filter::Selection;
 use crate::problem::Problem;
-use crate::values::{Bounded, Step, Unit};
+use crate::values::{Bounded, Step, Unit, storable};
 
 const DEFAULT_RANGE: TimeDelta = TimeDelta::days(90);
 const MAX_BUCKETS: u32 = 10_000;
@@ -52,8 +52,8 @@ impl TimeOptions {
         let Some(Bounded(limit @ 1..)) = self.limit else { return Ok(None) };
         let range = self.filter.or(constraints.time).unwrap_or_default();
         let now = Utc::now().trunc_subsecs(3);
-        let end = range.end.unwrap_or(now.max(range.start.unwrap_or(now))).trunc_subsecs(6);
-        let start = range.start.unwrap_or(end - DEFAULT_RANGE).trunc_subsecs(6);
+        let end = range.end.unwrap_or(now.max(range.start.unwrap_or(now)));
+        let start = range.start.unwrap_or(storable(end - DEFAULT_RANGE));
         let gap = in_weeks_if_whole(self.gap.unwrap_or_else(|| gap_for(end - start, limit)));
         let bucket_starts: Vec<_> = (0..=MAX_BUCKETS)
             .map_while(|steps| gap.after(start, steps).filter(|time| *time < end))

@@ -15,13 +15,10 @@ use crate::problem::Problem;
 use crate::server::App;
 use crate::values::Bbox;
 
-const LAYERS: &str = "SELECT coalesce(json_agg(json_build_object(
-        'layer', layer,
-        'regions', regions,
-        'extent', ARRAY[ST_XMin(box), ST_YMin(box), ST_XMax(box), ST_YMax(box)]
-    ) ORDER BY layer), '[]')::text
-    FROM (SELECT layer, count(*) AS regions, ST_Extent(geom) AS box
-          FROM starling.regions GROUP BY layer) AS layers";
+const LAYERS: &str = "SELECT coalesce(json_agg(layers ORDER BY layer), '[]')::text FROM (
+        SELECT layer, count(*) AS regions, ARRAY[min(west), min(south), max(east), max(north)] AS extent
+        FROM starling.regions GROUP BY layer
+    ) AS layers";
 
 #[derive(Deserialize, Serialize, ToSchema)]
 pub struct Layer {

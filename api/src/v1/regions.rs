@@ -15,7 +15,9 @@ use crate::problem::Problem;
 use crate::server::App;
 use crate::values::{Step, Timestamp};
 
-const NAMES: &str = "SELECT coalesce(jsonb_object_agg(code, name), '{}')::text
+/// Null when there is no such layer.
+const NAMES: &str = "SELECT coalesce(jsonb_object_agg(code, name), (
+        SELECT '{}'::jsonb FROM starling.region_layers WHERE name = $1), 'null')::text
     FROM starling.regions WHERE layer = $1 AND code = ANY ($2)";
 
 #[derive(Deserialize, IntoParams)]
@@ -74,10 +76,14 @@ pub async fn regions(
     let mut rows = answer::<RegionsQuestion>(&app, params).await?;
     let codes: BTreeSet<String> = rows.iter().map(|row| row.region.clone()).collect();
     let statement = sqlx::query_scalar(NAMES).bind(layer).bind(Vec::from_iter(codes));
-    let names: HashMap<String, Option<String>> =
+    let names: Option<HashMap<String, Option<String>>> =
         facets::parse(&app.database.fetch(statement).await?)?;
+    // Posts may come tagged with a layer whose shapes were never loaded.
+    if names.is_none() && rows.is_empty() {
+        return Err(Problem::invalid("layer", "there is no such layer: see /v1/layers"));
+    }
     for row in rows.iter_mut() {
-        row.name = names.get(&row.region).cloned().flatten();
+        row.name = names.as_ref().and_then(|names| names.get(&row.region)?.clone());
     }
     Ok(rows)
 }

@@ -149,15 +149,21 @@ fn parameters<T: IntoParams>() -> Vec<Parameter> {
 fn object_schema((key, schema): (&str, Value), options: Vec<Parameter>) -> Value {
     let mut required = vec![key.to_owned()];
     let mut properties = Map::from_iter([(key.to_owned(), schema)]);
-    for filter in parameters::<Filter>() {
-        let types = json!(["string", "array", "object", "null"]);
-        properties.insert(filter.name, json!({"type": types, "description": filter.description}));
-    }
-    for option in options {
-        if option.required == Required::True {
-            required.push(option.name.clone());
+    for parameter in parameters::<Filter>().into_iter().chain(options) {
+        let mut schema = json!(parameter.schema);
+        schema["description"] = parameter.description.unwrap_or_default().into();
+        let other_form = match parameter.name.as_str() {
+            "bbox" | "near" => Some(json!({"type": "array", "items": {"type": "number"}})),
+            "area" => Some(json!({"type": "object"})),
+            _ => None,
+        };
+        if parameter.required == Required::True {
+            required.push(parameter.name.clone());
+        } else {
+            let forms = [Some(schema), other_form, Some(json!({"type": "null"}))];
+            schema = json!({"oneOf": Vec::from_iter(forms.into_iter().flatten())});
         }
-        properties.insert(option.name, json!(option.schema));
+        properties.insert(parameter.name, schema);
     }
     json!({
         "type": "object",

@@ -9,7 +9,7 @@ use std::str::FromStr;
 pub use place::{Bbox, Point, numbers};
 use serde::de::{Deserialize, Deserializer, Error};
 pub use step::{Step, Unit};
-pub use time::{Moment, Timestamp, Zone};
+pub use time::{Moment, Timestamp, Zone, storable};
 use utoipa::openapi::{ObjectBuilder, RefOr, Schema, Type};
 
 /// Implements `Deserialize` by way of `FromStr`.

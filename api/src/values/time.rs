@@ -71,7 +71,7 @@ impl Moment {
             let offsets = zone.0.offset_from_local_datetime(&self.clock);
             offsets.earliest().unwrap_or_else(day_before).fix()
         });
-        (self.clock - offset).and_utc()
+        storable((self.clock - offset).and_utc())
     }
 
     fn parse(text: &str) -> Option<Self> {
@@ -91,6 +91,15 @@ impl Moment {
         };
         Some(Self { clock: date.and_time(time), offset })
     }
+}
+
+/// The nearest time that PostgreSQL reads from RFC 3339: whole microseconds, no leap second, and
+/// a year of four digits.
+pub fn storable(time: DateTime<Utc>) -> DateTime<Utc> {
+    const YEAR_1: i64 = -62_135_596_800_000_000;
+    const YEAR_10000: i64 = 253_402_300_800_000_000;
+    DateTime::UNIX_EPOCH
+        + TimeDelta::microseconds(time.timestamp_micros().clamp(YEAR_1, YEAR_10000 - 1))
 }
 
 /// Takes PostgreSQL's `+02` too, and a `+` that a URL turned into a space.
@@ -128,6 +137,9 @@ mod tests {
             ("2022-05-01T18:30:00 02:00", "UTC", "2022-05-01T16:30:00Z"),
             ("2022-05-01T18:30:00-0530", "UTC", "2022-05-02T00:00:00Z"),
             ("2022-11-06T01:30", "America/New_York", "2022-11-06T05:30:00Z"),
+            ("2016-12-31T23:59:60.1234567Z", "UTC", "2017-01-01T00:00:00.123456Z"),
+            ("0001-01-01", "Asia/Tokyo", "0001-01-01T00:00:00Z"),
+            ("9999-12-31T23:00", "America/New_York", "9999-12-31T23:59:59.999999Z"),
             ("2018-11-04", "America/Sao_Paulo", "2018-11-04T03:00:00Z"),
         ] {
             let time = text.parse::<Moment>().unwrap().in_zone(zone.parse().unwrap());
