@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use tokio_postgres::Client;
+use tokio_postgres::{Client, SimpleQueryMessage};
 use tokio_util::sync::CancellationToken;
 
 use crate::database::Database;
@@ -45,11 +45,11 @@ async fn run_connected(database: &Database, stop: &CancellationToken) -> anyhow:
     }
 }
 
-/// Says whether there was anything to do.
+/// Says whether there was anything to do. One message, so that a frozen worker holds no lock.
 async fn merge_once(client: &Client) -> anyhow::Result<bool> {
-    client.batch_execute("BEGIN ISOLATION LEVEL READ COMMITTED").await?;
-    let step =
-        client.query_typed_one("SELECT starling.maintain_index('social.posts')", &[]).await?;
-    client.batch_execute("COMMIT").await?;
-    Ok(step.get(0))
+    let step = "BEGIN ISOLATION LEVEL READ COMMITTED;
+         SELECT 1 WHERE starling.maintain_index('social.posts');
+         COMMIT";
+    let answers = client.simple_query(step).await?;
+    Ok(answers.iter().any(|answer| matches!(answer, SimpleQueryMessage::Row(_))))
 }

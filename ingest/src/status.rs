@@ -7,7 +7,7 @@ use crate::kafka;
 const QUERIES: [(&str, &str); 4] = [
     (
         "Partitions",
-        "SELECT partition, CASE WHEN built THEN rows - tombstones END AS posts,
+        "SELECT partition, CASE WHEN built THEN rows END AS posts,
              pg_size_pretty(pg_total_relation_size(partition)) AS size,
              CASE WHEN built THEN 'built' ELSE 'not built' END AS index,
              segments, tombstones, pg_size_pretty(bytes) AS \"index size\"

@@ -3,8 +3,8 @@
 mod dead_letters;
 mod enrich;
 mod export;
-mod harvest;
 mod generate;
+mod harvest;
 mod import;
 mod ingest;
 mod mail;

@@ -59,6 +59,10 @@ struct Envelope<T> {
 
 /// Decodes one Kafka value, live message or line of a file.
 pub fn decode(bytes: &[u8]) -> Decoded {
+    // What `encode` wrote fills whole topics, and is known by its first bytes.
+    if bytes.starts_with(b"\x81\xafstarling_events") {
+        return Ok(clean::events(Message::new(bytes)?.parse::<Envelope<_>>()?.starling_events));
+    }
     decode_message(Message::new(bytes)?, MAX_WRAPPERS).map(clean::events)
 }
 

@@ -11,17 +11,19 @@ mod reader;
 mod record;
 
 use std::path::PathBuf;
-use std::time::Duration;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 pub use publisher::{Cursor, Keep, Publisher};
 use rdkafka::ClientConfig;
 use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
 use rdkafka::consumer::Consumer;
-use rdkafka::error::KafkaError;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 pub use reader::ReadOptions;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+const REPORT_EVERY: Duration = Duration::from_secs(5);
 
 /// How to reach a topic.
 #[derive(clap::Args, Clone)]
@@ -96,7 +98,18 @@ pub fn ends(options: &Options, partitions: &[(String, i32)]) -> anyhow::Result<V
     Ok(partitions.iter().map(end).collect())
 }
 
-/// Connection, TLS and login failures reach a client only as these reports.
-fn report(reason: &str) {
-    tracing::warn!("Kafka: {reason}");
+/// Connection, TLS and login failures reach a client only as these reports, several a second.
+fn report(error: &KafkaError, reason: &str) {
+    static LAST: Mutex<Option<Instant>> = Mutex::new(None);
+    let says_nothing = matches!(
+        error.rdkafka_error_code(),
+        Some(RDKafkaErrorCode::PartitionEOF | RDKafkaErrorCode::AllBrokersDown)
+    );
+    if !says_nothing
+        && let Ok(mut last) = LAST.lock()
+        && last.is_none_or(|last| last.elapsed() >= REPORT_EVERY)
+    {
+        *last = Some(Instant::now());
+        tracing::warn!("Kafka: {reason}");
+    }
 }

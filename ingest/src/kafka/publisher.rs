@@ -32,8 +32,8 @@ struct Deliveries {
 }
 
 impl ClientContext for Deliveries {
-    fn error(&self, _: KafkaError, reason: &str) {
-        report(reason);
+    fn error(&self, error: KafkaError, reason: &str) {
+        report(&error, reason);
     }
 }
 

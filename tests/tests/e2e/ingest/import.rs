@@ -157,7 +157,8 @@ fn a_slow_pipe_is_stored_as_it_comes_and_outlasts_lost_connections() {
 #[test]
 fn status_shows_partitions_and_dead_letters() {
     let database = Database::migrated();
-    import(&database, &[tweet(1, "a"), tweet(2, "b"), "{\"text\": 1}".into()]);
+    import(&database, &[tweet(1, "a"), tweet(2, "b"), tweet(3, "c"), "{\"text\": 1}".into()]);
+    database.connect().run("DELETE FROM social.posts WHERE text = 'c'");
     let status = database.starling(&["status"]).succeeds().stdout;
     let may = status.lines().find(|line| line.contains("2022")).expect(&status);
     assert_eq!(may.split_whitespace().nth(1), Some("2"), "{status}");

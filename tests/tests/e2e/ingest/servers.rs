@@ -43,6 +43,20 @@ fn a_worker_outlasts_a_crash_of_the_database() {
 }
 
 #[test]
+fn a_worker_outlasts_a_crash_of_the_broker() {
+    let (mut kafka, database) = (Kafka::start(), Database::migrated());
+    let (topic, mut client) = (kafka.topic(1), database.connect());
+    let mut running =
+        database.starling(&["ingest", "--brokers", &kafka.brokers(), "--topic", &topic]).spawn();
+    kafka.send(&topic, 0, &tweets(0..100));
+    running.wait_until("the first posts", |_| count(&mut client) == 100);
+    kafka.restart();
+    kafka.send(&topic, 0, &tweets(100..200));
+    running.wait_until("the rest", |_| count(&mut client) == 200);
+    assert_eq!(running.stop().stdout.trim(), "200 stored, 0 duplicate, 0 skipped, 0 rejected");
+}
+
+#[test]
 fn tls_is_checked_as_sslmode_says() {
     let mut server =
         Server::start(&Options { port: Some(free_port()), ..server_options(&[]) }).unwrap();
