@@ -6,6 +6,7 @@
 mod cities;
 mod distribution;
 mod language;
+mod rhythm;
 mod text;
 
 use std::io::{self, Write};
@@ -31,7 +32,7 @@ pub struct Corpus {
     pub seed: u64,
     pub days: u32,
     pub end: DateTime<Utc>,
-    /// Sentences from a small vocabulary instead of word salad with a long tail.
+    /// For people to look at: sentences instead of word salad, daily rhythms and local events.
     pub readable: bool,
 }
 
@@ -58,16 +59,31 @@ impl Corpus {
         write(["id", "created_at", "lon", "lat", "user_name", "lang", "text"])?;
         let mut text = String::new();
         for serial in 0..self.rows {
-            let progress = (serial as f64 + random.f64()) / self.rows as f64;
+            let mut progress = (serial as f64 + random.f64()) / self.rows as f64;
+            if self.readable {
+                progress = rhythm::bend(progress, start_ms, self.days);
+            }
             let ms = start_ms + (progress * span_ms as f64) as i64;
             let id =
                 ((ms - ID_EPOCH_MS) as u64) << ID_COUNTER_BITS | serial % (1 << ID_COUNTER_BITS);
             let time = DateTime::from_timestamp_millis(ms).unwrap_or_default();
 
-            // An author's own generator gives the same home every time.
-            let author = draw_author(&mut random);
-            let mut home = Rng::with_seed(homes_seed ^ author);
-            let city = cities.draw(&mut home);
+            let (author, mut home, city) = loop {
+                // An author's own generator gives the same home every time.
+                let author = draw_author(&mut random);
+                let mut home = Rng::with_seed(homes_seed ^ author);
+                let city = cities.draw(&mut home);
+                if !self.readable || rhythm::is_awake(&mut random, city, ms) {
+                    break (author, home, city);
+                }
+            };
+            let event = self
+                .readable
+                .then(|| {
+                    rhythm::event_post(&mut random, &cities, self.seed, start_ms + span_ms - ms)
+                })
+                .flatten();
+            let city = event.map_or(city, |(city, _)| city);
             let (mut lon, mut lat) = (city.lon, city.lat);
             // A quarter of real posts carry only the centre of their place.
             if random.u8(..4) > 0 {
@@ -80,14 +96,10 @@ impl Corpus {
             if random.u8(..4) == 0 {
                 text += &format!("@user{} ", draw_author(&mut random));
             }
-            if self.readable {
-                text::push_sentence(
-                    &mut random,
-                    language,
-                    &city.name,
-                    (ms / DAY_MS) as u64,
-                    &mut text,
-                );
+            if let Some((_, sentence)) = event {
+                text += sentence;
+            } else if self.readable {
+                text::push_sentence(&mut random, language, &city.name, &mut text);
             } else {
                 text::push_word_salad(&mut random, language, &mut text);
                 text::push_hashtags(&mut random, &languages[0], &mut text);

@@ -25,24 +25,11 @@ pub fn push_hashtags(random: &mut Rng, english: &Language, text: &mut String) {
     }
 }
 
-/// A sentence about a topic, with hashtags. Each `day` favours one topic, so that something trends.
-pub fn push_sentence(
-    random: &mut Rng,
-    language: &Language,
-    city: &str,
-    day: u64,
-    text: &mut String,
-) {
+/// A sentence about a topic, with hashtags.
+pub fn push_sentence(random: &mut Rng, language: &Language, city: &str, text: &mut String) {
     let topics = language.topics.len() as u64;
-    let draw_topic = |random: &mut Rng| {
-        let trending = random.u8(..12) == 0;
-        let rank = if trending {
-            Rng::with_seed(day).u64(..topics)
-        } else {
-            power_law(random, topics, 1.0, 5.0)
-        };
-        language.topics[rank as usize]
-    };
+    let draw_topic =
+        |random: &mut Rng| language.topics[power_law(random, topics, 1.0, 5.0) as usize];
     let sentence =
         std::iter::repeat_with(|| language.sentences[random.usize(..language.sentences.len())])
             .find(|sentence| !(city.is_empty() && sentence.contains("{city}")))
