@@ -69,8 +69,16 @@ test("shows the style that --map-style names", async ({ page, map, database, ser
   const origin = `http://127.0.0.1:${(host.address() as AddressInfo).port}`;
   map.otherOrigins.push(origin);
 
-  const { url } = await serve(database, ["--map-style", `${origin}/style.json`]);
-  await page.goto(`${url}/?${BOSTON}&q=love`);
+  const { url } = await serve(database, [
+    "--map-style",
+    `${origin}/style.json`,
+    "--map-origin",
+    "https://tiles.example/a",
+  ]);
+  const response = await page.goto(`${url}/?${BOSTON}&q=love`);
+  expect(response?.headers()["content-security-policy"]).toContain(
+    `connect-src 'self' ${origin} https://tiles.example;`,
+  );
   await map.expectDrawn("300 posts");
   expect(asked).toEqual([`${url}/`]);
   await expect(page.getByText("Natural Earth")).toBeHidden();
