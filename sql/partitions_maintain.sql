@@ -5,7 +5,7 @@
 -- and one failure costs one task.
 
 CREATE FUNCTION starling.as_role(role oid, statement text) RETURNS text[]
-LANGUAGE c VOLATILE STRICT AS 'MODULE_PATHNAME', 'as_role_wrapper';
+LANGUAGE c VOLATILE STRICT AS 'MODULE_PATHNAME', 'starling_as_role';
 COMMENT ON FUNCTION starling.as_role IS
 'Internal: runs a query as a role whose rights the caller has, with no way back to the caller''s.';
 

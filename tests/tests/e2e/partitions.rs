@@ -2,7 +2,7 @@
 
 use postgres::Client;
 use postgres::error::SqlState;
-use starling_tests::{Database, Sql};
+use starling_tests::{Database, Sql, start_server};
 
 /// A table `t` of numbered times, managed with the given further arguments.
 pub fn managed(arguments: &str) -> (Database, Client) {
@@ -290,4 +290,21 @@ fn a_hostile_search_path_changes_nothing() {
     );
     client.run("CALL starling.maintain()");
     assert_eq!(homes(&mut client), ["2|t_p20200201"]);
+}
+
+#[test]
+fn names_work_in_a_database_that_is_not_utf_8() {
+    let server = start_server(&[]);
+    Client::open(&server.url("postgres", "postgres"))
+        .run("CREATE DATABASE latin ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0");
+    let url = server.url("postgres", "latin");
+    let mut client = Client::open(&url);
+    client.run(
+        "CREATE EXTENSION starling CASCADE;
+         CREATE TABLE été (at date) PARTITION BY RANGE (at);
+         SELECT starling.manage_partitions('été');
+         INSERT INTO été VALUES ('2020-07-14')",
+    );
+    assert_eq!(maintain(&url), [""; 0]);
+    assert_eq!(client.rows("SELECT at FROM été_p20200701"), ["2020-07-14"]);
 }
