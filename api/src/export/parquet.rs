@@ -1,73 +1,118 @@
 //! Parquet, a row group at a time.
+//!
+//! A file holds a group's columns one after another, so they must wait in memory. They wait
+//! compressed, which lets a group have many rows in a few megabytes.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use anyhow::Context;
+use bytes::Bytes;
 use parquet::basic::Compression;
+use parquet::column::page::{CompressedPage, PageWriteSpec, PageWriter};
+use parquet::column::writer::{ColumnWriter, get_column_writer, get_typed_column_writer_mut};
 use parquet::data_type::{ByteArray, ByteArrayType, DataType, DoubleType, FloatType, Int64Type};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
-use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
+use parquet::file::writer::{SerializedFileWriter, SerializedPageWriter, TrackedWrite};
 use parquet::schema::parser::parse_message_type;
 
 use super::Encoder;
 use super::columns::{Column, Read};
 use crate::post::Post;
 
-/// The memory that a row group's posts may take before it is written.
-const GROUP_BYTES: usize = 12 << 20;
-
-/// What a post takes besides its text, roughly.
-const POST_BYTES: usize = size_of::<Post>() + 200;
+const BATCH_POSTS: usize = 256;
+const PAGE_BYTES: usize = 256 << 10;
+const GROUP_BYTES: usize = 4 << 20;
 
 pub struct Parquet {
     columns: &'static [Column],
     file: SerializedFileWriter<Vec<u8>>,
-    group: Vec<Post>,
-    group_bytes: usize,
+    batch: Vec<Post>,
+    /// One for each column, or none between groups.
+    group: Vec<(ColumnWriter<'static>, Pages)>,
+}
+
+/// The finished pages of one column of a group.
+#[derive(Clone)]
+struct Pages(Arc<Mutex<TrackedWrite<Vec<u8>>>>);
+
+impl Pages {
+    fn lock(&self) -> MutexGuard<'_, TrackedWrite<Vec<u8>>> {
+        self.0.lock().expect("only one task holds the pages")
+    }
+}
+
+impl PageWriter for Pages {
+    fn write_page(&mut self, page: CompressedPage) -> parquet::errors::Result<PageWriteSpec> {
+        SerializedPageWriter::new(&mut self.lock()).write_page(page)
+    }
+
+    fn close(&mut self) -> parquet::errors::Result<()> {
+        SerializedPageWriter::new(&mut self.lock()).close()
+    }
 }
 
 impl Parquet {
     pub fn start(columns: &'static [Column]) -> anyhow::Result<Self> {
         let fields: String = columns.iter().map(field).collect();
         let schema = parse_message_type(&format!("message post {{ {fields} }}"))?;
-        // Statistics for each page would be held in memory until the file ends.
         let properties = WriterProperties::builder()
             .set_compression(Compression::SNAPPY)
+            .set_data_page_size_limit(PAGE_BYTES)
+            .set_dictionary_page_size_limit(PAGE_BYTES)
+            // What describes each page would be held in memory until the file ends.
             .set_statistics_enabled(EnabledStatistics::Chunk)
             .set_offset_index_disabled(true)
             .build();
         let file = SerializedFileWriter::new(Vec::new(), Arc::new(schema), Arc::new(properties))?;
-        Ok(Self { columns, file, group: Vec::new(), group_bytes: 0 })
+        Ok(Self { columns, file, batch: Vec::new(), group: Vec::new() })
     }
 
-    fn write_group(&mut self) -> anyhow::Result<()> {
+    fn add_batch_to_group(&mut self) -> anyhow::Result<()> {
+        if self.group.is_empty() {
+            for column in self.file.schema_descr().columns() {
+                let pages = Pages(Arc::new(Mutex::new(TrackedWrite::new(Vec::new()))));
+                let (properties, sink) = (self.file.properties().clone(), Box::new(pages.clone()));
+                self.group.push((get_column_writer(column.clone(), properties, sink), pages));
+            }
+        }
+        for (column, (writer, _)) in self.columns.iter().zip(&mut self.group) {
+            write_column(column.read, &self.batch, writer)?;
+        }
+        self.batch.clear();
+        Ok(())
+    }
+
+    fn write_group(&mut self, out: &mut Vec<u8>) -> anyhow::Result<()> {
         let mut group = self.file.next_row_group()?;
-        for column in self.columns {
-            let mut writer = group.next_column()?.context("the schema lacks a column")?;
-            write_column(column.read, &self.group, &mut writer)?;
-            writer.close()?;
+        for (writer, pages) in self.group.drain(..) {
+            let summary = writer.close()?;
+            let bytes = Bytes::from(std::mem::take(pages.lock().inner_mut()));
+            group.append_column(&bytes, summary)?;
         }
         group.close()?;
-        self.group.clear();
-        self.group_bytes = 0;
+        out.append(self.file.inner_mut());
         Ok(())
     }
 }
 
 impl Encoder for Parquet {
     fn write(&mut self, post: Post, out: &mut Vec<u8>) -> anyhow::Result<()> {
-        self.group_bytes += POST_BYTES + post.text.as_ref().map_or(0, String::len);
-        self.group.push(post);
-        if self.group_bytes >= GROUP_BYTES {
-            self.write_group()?;
-            out.append(self.file.inner_mut());
+        self.batch.push(post);
+        if self.batch.len() == BATCH_POSTS {
+            self.add_batch_to_group()?;
+            let sizes = self.group.iter().map(|(_, pages)| pages.lock().bytes_written());
+            if sizes.sum::<usize>() >= GROUP_BYTES {
+                self.write_group(out)?;
+            }
         }
         Ok(())
     }
 
     fn finish(&mut self, out: &mut Vec<u8>) -> anyhow::Result<()> {
+        if !self.batch.is_empty() {
+            self.add_batch_to_group()?;
+        }
         if !self.group.is_empty() {
-            self.write_group()?;
+            self.write_group(out)?;
         }
         self.file.finish()?;
         out.append(self.file.inner_mut());
@@ -87,11 +132,7 @@ fn field(Column { name, read }: &Column) -> String {
     }
 }
 
-fn write_column(
-    read: Read,
-    posts: &[Post],
-    to: &mut SerializedColumnWriter<'_>,
-) -> anyhow::Result<()> {
+fn write_column(read: Read, posts: &[Post], to: &mut ColumnWriter<'_>) -> anyhow::Result<()> {
     match read {
         Read::Text(get) => {
             write::<ByteArrayType, _>(posts, |post| get(post).map(ByteArray::from), to)
@@ -116,7 +157,7 @@ fn write_column(
 fn write<'a, T: DataType, Values: IntoIterator<Item = T::T>>(
     posts: &'a [Post],
     get: impl Fn(&'a Post) -> Values,
-    to: &mut SerializedColumnWriter<'_>,
+    to: &mut ColumnWriter<'_>,
 ) -> anyhow::Result<()> {
     let (mut values, mut defined, mut repeated) = (Vec::new(), Vec::new(), Vec::new());
     for post in posts {
@@ -128,7 +169,7 @@ fn write<'a, T: DataType, Values: IntoIterator<Item = T::T>>(
             repeated.push(i16::from(position > 0));
         }
     }
-    to.typed::<T>().write_batch(&values, Some(&defined), Some(&repeated))?;
+    get_typed_column_writer_mut::<T>(to).write_batch(&values, Some(&defined), Some(&repeated))?;
     Ok(())
 }
 
@@ -140,11 +181,17 @@ mod tests {
     use super::*;
     use crate::export::columns::POST;
 
+    /// Text that does not compress.
+    fn noise(seed: usize) -> String {
+        let mut random = fastrand::Rng::with_seed(seed as u64);
+        (0..3_000).map(|_| random.alphanumeric()).collect()
+    }
+
     #[test]
     fn posts_read_back_across_row_groups() {
         let post = |number: usize| Post {
             id: number.to_string(),
-            text: Some("é".repeat(5_000)),
+            text: Some(noise(number)),
             lon: number.is_multiple_of(2).then_some(number as f64),
             hashtags: (0..number % 3).map(|tag| format!("{number}-{tag}")).collect(),
             ..Post::default()
@@ -155,15 +202,15 @@ mod tests {
         encoder.finish(&mut out).unwrap();
 
         let file = SerializedFileReader::new(bytes::Bytes::from(out)).unwrap();
-        assert_eq!((file.num_row_groups(), file.metadata().file_metadata().num_rows()), (3, 3_000));
+        assert_eq!((file.num_row_groups(), file.metadata().file_metadata().num_rows()), (2, 3_000));
         for (number, row) in file.get_row_iter(None).unwrap().enumerate() {
             let (row, expected) = (row.unwrap(), post(number));
             let tags = row.get_list(11).unwrap();
             let tags: Vec<_> =
                 (0..tags.len()).map(|tag| tags.get_string(tag).unwrap().clone()).collect();
             assert_eq!(
-                (row.get_string(1).unwrap(), row.get_double(6).ok(), tags),
-                (&expected.id, expected.lon, expected.hashtags)
+                (row.get_string(4).ok(), row.get_double(6).ok(), tags),
+                (expected.text.as_ref(), expected.lon, expected.hashtags)
             );
         }
     }

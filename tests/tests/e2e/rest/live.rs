@@ -72,7 +72,7 @@ fn each_new_match_arrives_once_whatever_the_order_of_commits() {
 
 #[test]
 fn a_flood_is_reported() {
-    let mut api = Api::start(&insert("old", "coffee"), &[]);
+    let mut api = Api::start(&insert("old", "tea"), &[]);
     let mut listener = Listener::open(&api, &[]);
     api.sql.run(
         "INSERT INTO social.posts (source, id, created_at, text)
