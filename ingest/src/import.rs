@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::Context;
+use futures::executor::block_on;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
@@ -56,6 +57,7 @@ pub async fn import(
     });
 
     loop {
+        writer.ready().await?;
         match stop.run_until_cancelled(tokio::time::timeout(TICK, found.recv())).await {
             None => return writer.flush().await,
             Some(Ok(None)) => break,
@@ -100,5 +102,7 @@ fn gather(
         Item::Note(note) => Found::Note(note),
         Item::Unreadable(why) => Found::Unreadable(why),
     };
-    sender.blocking_send(found).map_or(ControlFlow::Break(()), ControlFlow::Continue)
+    // Reading goes on only once this is taken, so that a single batch waits in memory.
+    let taken = sender.blocking_send(found).is_ok() && block_on(sender.reserve()).is_ok();
+    if taken { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
 }

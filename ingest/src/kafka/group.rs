@@ -17,7 +17,7 @@ const TUNING: [(&str, &str); 7] = [
     ("fetch.wait.max.ms", "100"),
     ("fetch.max.bytes", "8388608"),
     ("queued.max.messages.kbytes", "16384"),
-    ("queued.min.messages", "40000"),
+    ("queued.min.messages", "20000"),
     // The default pauses for a second each time the local queue is full.
     ("fetch.queue.backoff.ms", "10"),
 ];

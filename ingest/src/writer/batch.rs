@@ -9,7 +9,8 @@ use crate::post::Event;
 
 /// Enough to spread a commit's cost thin, and few enough that several batches fit in memory.
 const MAX_EVENTS: usize = 20_000;
-const MAX_BYTES: usize = 12 << 20;
+const MAX_BYTES: usize = 8 << 20;
+const LIKELY_TO_FILL: usize = 4096;
 
 /// Records that become visible together, along with the bookmarks that say they were read.
 #[derive(Default)]
@@ -51,6 +52,10 @@ impl Batch {
                 // One letter for a page, however many of its parts are bad.
                 if let Some(reason) = first_rejection(&events) {
                     self.rejected.push(DeadLetter::unreadable(&origin, raw, reason));
+                }
+                // A batch this far along will fill, and doubling would overshoot by megabytes.
+                if self.events.len() == LIKELY_TO_FILL {
+                    self.events.reserve_exact(MAX_EVENTS - LIKELY_TO_FILL);
                 }
                 self.events.extend(events);
                 self.raw.extend_from_slice(raw);

@@ -54,11 +54,17 @@ impl Writer {
         }
     }
 
-    /// Starts on a batch, once a connection is free. An error is that of an earlier batch.
-    pub async fn submit(&mut self, batch: Batch) -> anyhow::Result<()> {
+    /// Returns once a connection is free. An error is that of an earlier batch.
+    pub async fn ready(&mut self) -> anyhow::Result<()> {
         while self.idle.is_empty() || self.running.front().is_some_and(|job| job.is_finished()) {
             self.finish_oldest().await?;
         }
+        Ok(())
+    }
+
+    /// Starts on a batch as soon as the writer is `ready`.
+    pub async fn submit(&mut self, batch: Batch) -> anyhow::Result<()> {
+        self.ready().await?;
         if !batch.is_empty()
             && let Some(mut session) = self.idle.pop()
         {
