@@ -176,14 +176,16 @@ BEGIN
     RETURN found;
 END
 $$;
-COMMENT ON FUNCTION starling.rearm_index IS 'Internal: sets the index''s enabled triggers to ALWAYS again, and says whether any needed it.';
+COMMENT ON FUNCTION starling.rearm_index IS
+'Internal: sets the index''s enabled triggers to ALWAYS again, and says whether any needed it.';
 
 CREATE FUNCTION starling.reindex(tbl regclass) RETURNS void
 LANGUAGE sql VOLATILE SET search_path = pg_catalog, pg_temp AS $$
     SELECT starling.rearm_index(tbl);
     SELECT starling.build_index(tbl);
 $$;
-COMMENT ON FUNCTION starling.reindex IS 'Rebuilds the index of a table or of one partition, while reads and writes go on.';
+COMMENT ON FUNCTION starling.reindex IS
+'Rebuilds the index of a table or of one partition, while reads and writes go on.';
 
 CREATE FUNCTION starling.maintain_partition_index(tbl regclass) RETURNS boolean
 LANGUAGE c VOLATILE AS 'MODULE_PATHNAME', 'starling_maintain_partition_index';
@@ -236,6 +238,7 @@ END
 $$;
 COMMENT ON FUNCTION starling.follow_rename IS 'Internal: keeps an index''s definition in step with a renamed column.';
 
-CREATE EVENT TRIGGER starling_follow_rename ON ddl_command_end WHEN TAG IN ('ALTER TABLE')
+CREATE EVENT TRIGGER starling_follow_rename ON ddl_command_end WHEN TAG IN ('ALTER TABLE') -- noqa: PRS
 EXECUTE FUNCTION starling.follow_rename();
-COMMENT ON EVENT TRIGGER starling_follow_rename IS 'Keeps the definitions of starling indexes in step with renamed columns.';
+COMMENT ON EVENT TRIGGER starling_follow_rename IS
+'Keeps the definitions of starling indexes in step with renamed columns.';

@@ -36,7 +36,9 @@ impl Area {
             let Some(bounds) = Bounds::of(rings.iter().flatten().copied()) else { continue };
             let first = ((bounds.west + 180.0) / 360.0).floor() as i32;
             let last = ((bounds.east - 180.0) / 360.0).ceil() as i32;
-            for turns in first.min(last)..=last {
+            // A box of no width on the date line keeps the side that it was given on.
+            let nearest = if first > 0 { last } else { first };
+            for turns in if first <= last { first..=last } else { nearest..=nearest } {
                 wrapped.extend(Polygon::new(rings, f64::from(turns) * -360.0));
             }
         }
@@ -81,17 +83,8 @@ impl Area {
         Some(Point { x: if x > 180.0 { x - 360.0 } else { x }, y })
     }
 
-    #[inline]
-    pub fn covers(&self, point: Point) -> bool {
-        self.polygons.iter().any(|polygon| polygon.covers(point))
-    }
-
-    pub fn overlap(&self, bounds: &Bounds) -> Overlap {
-        self.polygons
-            .iter()
-            .map(|polygon| polygon.overlap(bounds))
-            .max()
-            .unwrap_or(Overlap::Outside)
+    pub fn polygons(&self) -> &[Polygon] {
+        &self.polygons
     }
 }
 
@@ -211,7 +204,7 @@ mod tests {
         let outer = ring(&[(0.0, 0.0), (10.0, 0.0), (10.0, 10.0)]);
         let hole = ring(&[(6.0, 1.0), (9.0, 1.0), (9.0, 4.0)]);
         let area = Area::new(&[vec![outer, hole]]).unwrap();
-        let covers = |x, y| area.covers(Point { x, y });
+        let covers = |x, y| area.polygons().iter().any(|part| part.covers(Point { x, y }));
         assert!(covers(3.0, 3.0) && covers(5.0, 0.0) && covers(10.0, 10.0) && covers(7.0, 1.0));
         assert!(!covers(3.0, 3.0_f64.next_up()) && !covers(8.0, 2.0) && !covers(-1.0, 0.0));
     }
@@ -220,7 +213,7 @@ mod tests {
     fn boxes_wrap_at_the_date_line() {
         for (west, east) in [(170.0, -170.0), (170.0, 190.0), (-190.0, -170.0), (530.0, 550.0)] {
             let area = Area::rectangle(Bounds { west, south: 0.0, east, north: 1.0 }).unwrap();
-            let covers = |x| area.covers(Point { x, y: 0.5 });
+            let covers = |x| area.polygons().iter().any(|part| part.covers(Point { x, y: 0.5 }));
             assert!(covers(170.0) && covers(180.0) && covers(-180.0) && covers(-170.0));
             assert!(!covers(0.0) && !covers(169.9) && !covers(-169.9));
             assert_eq!(area.middle(), Some(Point { x: 180.0, y: 0.5 }));

@@ -22,7 +22,8 @@ pub fn crowded_tier(weights: &[u32], limit: u32) -> Option<Vec<usize>> {
 
 /// A merge for maintenance, of pieces given oldest first: a full segment from neighbours in time
 /// if there is enough for one, or else the small pieces, once they would at least grow by half.
-pub fn background_merge(weights: &[u32]) -> Option<Vec<usize>> {
+/// While a partition `is_busy`, more rows are coming, and small pieces wait for them.
+pub fn background_merge(weights: &[u32], is_busy: bool) -> Option<Vec<usize>> {
     let total =
         |places: &[usize]| places.iter().map(|&place| u64::from(weights[place])).sum::<u64>();
     let unfilled: Vec<usize> =
@@ -37,7 +38,7 @@ pub fn background_merge(weights: &[u32]) -> Option<Vec<usize>> {
     {
         small.pop();
     }
-    (small.len() >= 4).then_some(small)
+    (small.len() >= if is_busy { 2 * FAN_IN } else { 2 }).then_some(small)
 }
 
 fn lightest_first(weights: &[u32]) -> Vec<usize> {
@@ -90,7 +91,9 @@ mod tests {
 
     #[test]
     fn maintenance_fills_segments_without_rewriting_much() {
-        let (most, rewrites) = simulate(500, 20_000, background_merge);
-        assert!(most <= 45 && rewrites <= 4.0, "{most} pieces, {rewrites} rewrites");
+        let (most, rewrites) = simulate(500, 20_000, |weights| background_merge(weights, true));
+        assert!(most <= 45 && rewrites <= 1.0, "{most} pieces, {rewrites} rewrites");
+        let (most, rewrites) = simulate(5000, 100, |weights| background_merge(weights, false));
+        assert!(most <= 12 && rewrites <= 12.0, "{most} pieces, {rewrites} rewrites");
     }
 }

@@ -83,7 +83,7 @@ impl RowSet {
     }
 
     pub fn len(&self) -> u32 {
-        self.words.iter().map(|word| word.count_ones()).sum()
+        count_ones(&self.words)
     }
 
     pub fn complement(mut self) -> RowSet {
@@ -110,18 +110,6 @@ impl RowSet {
         (self.len() > self.universe / 2).then(|| self.clone().complement())
     }
 
-    /// The first member that is `from` or greater.
-    #[inline]
-    pub(crate) fn next_from(&self, from: u32) -> Option<u32> {
-        let index = from as usize / 64;
-        let first = self.words.get(index)? >> (from % 64);
-        if first != 0 {
-            return Some(from + first.trailing_zeros());
-        }
-        let index = index + 1 + self.words[index + 1..].iter().position(|&word| word != 0)?;
-        Some(index as u32 * 64 + self.words[index].trailing_zeros())
-    }
-
     pub(crate) fn any_in(&self, range: Range<u32>) -> bool {
         masks(range).any(|(index, mask)| self.words[index] & mask != 0)
     }
@@ -133,23 +121,69 @@ impl RowSet {
     /// The members in order. Listing them first keeps the loops that use them free of branches
     /// that the processor cannot predict, so their memory reads overlap.
     pub fn to_vec(&self) -> Vec<u32> {
-        const UNROLLED: usize = 4;
-        let mut rows = vec![0; self.len() as usize + UNROLLED];
-        let mut len = 0;
-        for (index, &word) in self.words.iter().enumerate().filter(|&(_, &word)| word != 0) {
-            let (base, mut word, mut at) = (index as u32 * 64, word, len);
-            len += word.count_ones() as usize;
-            while at < len {
-                for row in &mut rows[at..at + UNROLLED] {
-                    *row = base + word.trailing_zeros();
-                    word &= word.wrapping_sub(1);
-                }
-                at += UNROLLED;
+        list_ones(&self.words)
+    }
+
+    /// Gives, for any row up to the universe, how many members are less.
+    pub(crate) fn ranks(&self) -> Ranks<'_> {
+        Ranks { words: &self.words, before: count_before(&self.words) }
+    }
+}
+
+pub(crate) struct Ranks<'a> {
+    words: &'a [u64],
+    before: Vec<u32>,
+}
+
+impl Ranks<'_> {
+    #[inline(always)]
+    pub fn of(&self, row: u32) -> u32 {
+        let word = self.words.get(row as usize / 64).unwrap_or(&0);
+        self.before[row as usize / 64] + (word & !(u64::MAX << (row % 64))).count_ones()
+    }
+}
+
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
+fn count_ones(words: &[u64]) -> u32 {
+    words.iter().map(|word| word.count_ones()).sum()
+}
+
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
+fn count_before(words: &[u64]) -> Vec<u32> {
+    let (mut before, mut total) = (vec![0; words.len() + 1], 0);
+    for (word, after) in words.iter().zip(&mut before[1..]) {
+        total += word.count_ones();
+        *after = total;
+    }
+    before
+}
+
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
+fn list_ones(words: &[u64]) -> Vec<u32> {
+    const UNROLLED: usize = 6;
+    let total = count_ones(words) as usize;
+    let (mut rows, mut len) = (vec![0; total + UNROLLED], 0);
+    // Passing over empty words pays only when nearly all are.
+    let is_sparse = total < words.len() / 4;
+    for (index, &word) in words.iter().enumerate() {
+        if is_sparse && word == 0 {
+            continue;
+        }
+        let (base, mut word, mut at) = (index as u32 * 64, word, len);
+        len += word.count_ones() as usize;
+        loop {
+            for row in &mut rows[at..at + UNROLLED] {
+                *row = base + word.trailing_zeros();
+                word &= word.wrapping_sub(1);
+            }
+            at += UNROLLED;
+            if at >= len {
+                break;
             }
         }
-        rows.truncate(len);
-        rows
     }
+    rows.truncate(len);
+    rows
 }
 
 /// The places of a word's 1 bits.

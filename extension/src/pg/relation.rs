@@ -10,6 +10,8 @@ use super::value::from_c_string;
 use crate::error::fail;
 
 pub const READ_LOCK: pg_sys::LOCKMODE = pg_sys::AccessShareLock as _;
+/// Its type differs between versions of PostgreSQL.
+const SELECT: pg_sys::AclMode = pg_sys::ACL_SELECT as _;
 const NO_LOCK: pg_sys::LOCKMODE = pg_sys::NoLock as _;
 
 /// An open relation. Its lock is held to the end of the transaction.
@@ -137,12 +139,12 @@ impl Relation {
     /// Whether the user may select these columns (by their places), or any column if there are none.
     pub fn may_select(&self, columns: &[usize]) -> bool {
         const OK: pg_sys::AclResult::Type = pg_sys::AclResult::ACLCHECK_OK;
-        let (table, select) = (self.oid(), pg_sys::ACL_SELECT.into());
+        let table = self.oid();
         // SAFETY: plain catalog look-ups.
         unsafe {
             let user = pg_sys::GetUserId();
             let column = |&place: &usize| {
-                pg_sys::pg_attribute_aclcheck(table, place as i16 + 1, user, select) == OK
+                pg_sys::pg_attribute_aclcheck(table, place as i16 + 1, user, SELECT) == OK
             };
             self.may_select_table()
                 || columns.iter().all(column)
@@ -157,9 +159,7 @@ impl Relation {
 
     pub fn may_select_table(&self) -> bool {
         // SAFETY: a plain catalog look-up.
-        let result = unsafe {
-            pg_sys::pg_class_aclcheck(self.oid(), pg_sys::GetUserId(), pg_sys::ACL_SELECT.into())
-        };
+        let result = unsafe { pg_sys::pg_class_aclcheck(self.oid(), pg_sys::GetUserId(), SELECT) };
         result == pg_sys::AclResult::ACLCHECK_OK
     }
 

@@ -99,7 +99,7 @@ pub fn prune(pieces: &Pieces) {
             // Checked again: it may have been attached and built before the lock was ours.
             if trigger_version(partition).is_none() {
                 pieces.delete_all(partition, &snapshot);
-                pending::rewrote(partition);
+                pending::rebuilt(partition);
             }
         }
     }

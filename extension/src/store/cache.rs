@@ -11,6 +11,7 @@ use starling_index::segment::Segment;
 use starling_index::{Result, RowSet};
 
 use super::pieces::{self, Kind, Piece};
+use super::toast::Stored;
 
 static SIZE_KB: GucSetting<i32> = GucSetting::<i32>::new(128 << 10);
 
@@ -29,6 +30,8 @@ pub fn define_setting() {
 
 struct Entry {
     segment: Rc<Segment>,
+    /// Where the segment was read from. Rewriting the table of pieces may move it.
+    place: Option<Stored>,
     /// The rows that each batch of tombstones cancels.
     cancelled: HashMap<u64, Vec<u32>>,
     /// The rows that all of those leave.
@@ -88,19 +91,20 @@ pub fn with_segment(
     let cached = CACHE.with_borrow_mut(|cache| {
         cache.entries.remove(&key).inspect(|entry| cache.bytes -= entry.bytes)
     });
-    let mut entry = match cached {
+    let mut entry = match cached.filter(|entry| {
+        entry.place.as_ref().is_none_or(|place| place.is_same_place(&group[0].data))
+    }) {
         Some(entry) => entry,
         None => Entry {
             segment: Rc::new(pieces::open(group)?),
+            place: (group[0].kind == Kind::Segment).then(|| group[0].data.clone()),
             cancelled: HashMap::default(),
             live: None,
             bytes: 0,
             used: true,
         },
     };
-    if group[0].kind == Kind::Segment {
-        entry.segment.rebind(Box::new(group[0].data.clone()));
-    }
+
     entry.apply(tombstones)?;
     visit(entry.segment.clone(), entry.live.clone())?;
     entry.used = true;

@@ -15,6 +15,9 @@ use super::pieces::{self, Kind, Piece, Pieces, lock_for_merging};
 use super::{cache, pending};
 use crate::pg::snapshot::{Snapshot, now};
 
+/// A partition that has had no new piece for this long has its small ones merged.
+const IDLE_AFTER_MICROS: i64 = 10_000_000;
+
 /// Maintenance rewrites the segments that hold a deleted row this long after its deletion.
 const PURGE_AFTER_MICROS: i64 = 3_600_000_000;
 
@@ -38,7 +41,8 @@ pub fn in_background(pieces: &Pieces, partition: Oid) -> Result<bool> {
     step(pieces, partition, |all| {
         let mut rows: Vec<&Piece> = all.iter().filter(|piece| piece.has_rows()).collect();
         rows.sort_by_key(|piece| piece.span.first);
-        match choose(&rows, background_merge) {
+        let is_busy = rows.iter().any(|piece| piece.since > now() - IDLE_AFTER_MICROS);
+        match choose(&rows, |weights| background_merge(weights, is_busy)) {
             Some(chosen) => Ok(Some(Merge::Rows(chosen, u32::MAX))),
             None => Ok(purge(all, &rows)?.or_else(|| writer_merge(all))),
         }
@@ -122,9 +126,11 @@ fn merge_tombstones(chosen: &[&Piece]) -> Result<Piece> {
     for piece in chosen {
         all.extend(piece.tombstones()?.into_vec());
     }
-    let mut merged = Piece::of_tombstones(&Tombstones::new(all));
-    merged.since = chosen.iter().map(|piece| piece.since).fold(merged.since, i64::min);
-    Ok(merged)
+    Ok(Piece::of_tombstones(&Tombstones::new(all)).dating_from(earliest(chosen)))
+}
+
+fn earliest(pieces: &[&Piece]) -> i64 {
+    pieces.iter().map(|piece| piece.since).fold(now(), i64::min)
 }
 
 /// The pieces to delete and to insert: the rows without those that are cancelled, and the
@@ -134,6 +140,7 @@ fn merge_rows<'a>(
     tombstones: impl Iterator<Item = &'a Piece>,
 ) -> Result<(Vec<&'a Piece>, Vec<Piece>)> {
     let weight: u32 = chosen.iter().map(|piece| piece.weight).sum();
+    let since = earliest(&chosen);
     let (plain, segments): (Vec<&Piece>, Vec<&Piece>) =
         chosen.iter().partition(|piece| piece.kind == Kind::Rows);
     if segments.is_empty() && plain.len() > 1 && weight < MIN_SEGMENT_WEIGHT {
@@ -141,7 +148,7 @@ fn merge_rows<'a>(
         for piece in plain {
             batch.append(&piece.rows()?);
         }
-        return Ok((chosen, vec![Piece::of_plain_rows(&batch)]));
+        return Ok((chosen, vec![Piece::of_plain_rows(&batch).dating_from(since)]));
     }
     cache::make_room_to_build(weight);
 
@@ -160,14 +167,13 @@ fn merge_rows<'a>(
         }
         if left.len() < piece.rows {
             chosen.push(piece);
-            new.push(Piece::of_tombstones(&left));
-            new.last_mut().expect("one was just pushed").since = piece.since;
+            new.push(Piece::of_tombstones(&left).dating_from(piece.since));
         }
     }
     let mut builder = Builder::default();
     for (live, segment) in sources {
         builder.absorb(&segment, &live)?;
     }
-    new.push(Piece::of_segment(builder));
+    new.push(Piece::of_segment(builder).dating_from(since));
     Ok((chosen, new))
 }

@@ -114,16 +114,20 @@ impl Piece {
         )
     }
 
+    pub fn dating_from(self, since: i64) -> Piece {
+        Piece { since, ..self }
+    }
+
     pub fn has_rows(&self) -> bool {
         matches!(self.kind, Kind::Rows | Kind::Segment)
     }
 
     pub fn rows(&self) -> Result<RowBatch> {
-        RowBatch::from_bytes(&self.data.whole())
+        RowBatch::from_bytes(&self.data.whole()?)
     }
 
     pub fn tombstones(&self) -> Result<Tombstones> {
-        Tombstones::from_bytes(&self.data.whole())
+        Tombstones::from_bytes(&self.data.whole()?)
     }
 
     /// Whether these tombstones could cancel a row among pieces with that span.
@@ -200,7 +204,9 @@ impl Pieces {
 
     pub fn insert(&self, partition: Oid, piece: Piece) {
         let Piece { id, kind, rows, weight, span, since, data, .. } = piece;
-        let bytea = pgrx::rust_byte_slice_to_bytea(&data.whole()).into_pg();
+        let bytea =
+            pgrx::rust_byte_slice_to_bytea(&data.whole().expect("a new piece is in memory"))
+                .into_pg();
         drop(data);
         let columns: [Datum; 9] = [
             partition.to_u32().into(),

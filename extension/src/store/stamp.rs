@@ -52,8 +52,9 @@ impl Stamp {
     }
 
     pub fn is_on(self, pieces: &[Piece]) -> bool {
-        pieces.iter().any(|piece| piece.kind == Kind::Built && piece.data.whole() == self.0[..])
-            && pieces.iter().all(|piece| piece.kind != Kind::Void)
+        pieces.iter().any(|piece| {
+            piece.kind == Kind::Built && piece.data.whole().is_ok_and(|stamp| stamp == self.0[..])
+        }) && pieces.iter().all(|piece| piece.kind != Kind::Void)
     }
 }
 

@@ -1,20 +1,40 @@
 //! A stored `bytea` that is read by the slice.
+//!
+//! PostgreSQL keeps a large value as numbered chunks in a TOAST table, and looks each slice up in
+//! that table's index. A query may want thousands of small slices, so the chunks' addresses are
+//! remembered instead. They hold for as long as the value and the table's file do.
 
+use std::cell::{Cell, RefCell};
 use std::ops::Range;
+use std::rc::Rc;
 
 use bytes::Bytes;
-use pgrx::pg_sys::{self, Datum};
-use starling_index::Source;
+use pgrx::pg_sys::{self, Datum, ItemPointerData, Oid};
+use starling_index::{Error, Result, Source};
 
-/// Valid for as long as the snapshot under which its row was read.
+use crate::pg::relation::Relation;
+
+/// Addresses are looked up for this many chunks at a time.
+const GROUP: usize = 512;
+
+const LOST: Error = Error::Corrupt("a TOAST chunk is missing");
+
+/// Valid for as long as a snapshot that sees its row.
 #[derive(Clone)]
 pub enum Stored {
     /// Small enough to be in the row itself.
     Inline(Bytes),
-    External {
-        pointer: Bytes,
-        size: usize,
-    },
+    External(Rc<External>),
+}
+
+pub struct External {
+    table: Oid,
+    value: Oid,
+    size: usize,
+    /// The file that `addresses` point into.
+    file: Cell<u32>,
+    addresses: RefCell<Vec<Vec<ItemPointerData>>>,
+    chunk_size: Cell<usize>,
 }
 
 impl Stored {
@@ -22,25 +42,41 @@ impl Stored {
     /// `datum` must be a `bytea` from a stored row.
     pub unsafe fn new(datum: Datum) -> Stored {
         let value = datum.cast_mut_ptr::<pg_sys::varlena>();
-        // SAFETY: promised by the caller; both forms are copied out of the row.
+        // SAFETY: promised by the caller. A stored row's pointer follows a header of two bytes.
         unsafe {
-            if !pgrx::varatt_is_1b_e(value) {
-                return Stored::Inline(
-                    pgrx::varlena_to_byte_slice(pg_sys::pg_detoast_datum_packed(value))
-                        .to_vec()
-                        .into(),
-                );
-            }
-            let pointer = std::slice::from_raw_parts(value.cast::<u8>(), pgrx::varsize_any(value));
-            Stored::External {
-                pointer: pointer.to_vec().into(),
-                size: pg_sys::toast_raw_datum_size(datum) - pg_sys::VARHDRSZ,
+            let pointer = pgrx::varatt_is_1b_e(value)
+                .then(|| value.byte_add(2).cast::<pg_sys::varatt_external>().read_unaligned());
+            let size =
+                |pointer: &pg_sys::varatt_external| pointer.va_rawsize as usize - pg_sys::VARHDRSZ;
+            // The column is never compressed, unless someone has changed its storage.
+            match pointer.filter(|pointer| pointer.va_extinfo as usize == size(pointer)) {
+                Some(pointer) => Stored::External(Rc::new(External {
+                    table: pointer.va_toastrelid,
+                    value: pointer.va_valueid,
+                    size: size(&pointer),
+                    file: Cell::new(0),
+                    addresses: RefCell::default(),
+                    chunk_size: Cell::new(0),
+                })),
+                None => {
+                    let whole = pgrx::varlena_to_byte_slice(pg_sys::pg_detoast_datum_packed(value));
+                    Stored::Inline(whole.to_vec().into())
+                }
             }
         }
     }
 
-    pub fn whole(&self) -> Bytes {
+    pub fn whole(&self) -> Result<Bytes> {
         self.read(0..self.size())
+    }
+
+    /// For two handles to the bytes of one piece: whether this one can stand in for the other.
+    pub fn is_same_place(&self, other: &Stored) -> bool {
+        match (self, other) {
+            (Stored::Inline(_), _) => true,
+            (Stored::External(a), Stored::External(b)) => (a.table, a.value) == (b.table, b.value),
+            (Stored::External(_), Stored::Inline(_)) => false,
+        }
     }
 }
 
@@ -48,30 +84,125 @@ impl Source for Stored {
     fn size(&self) -> usize {
         match self {
             Stored::Inline(bytes) => bytes.len(),
-            Stored::External { size, .. } => *size,
+            Stored::External(external) => external.size,
         }
     }
 
-    fn read(&self, range: Range<usize>) -> Bytes {
+    fn read(&self, range: Range<usize>) -> Result<Bytes> {
         match self {
-            Stored::Inline(bytes) => bytes.slice(range),
-            // SAFETY: the pointer is a copy of a stored one, and the slice is freed once copied.
-            Stored::External { pointer, .. } => unsafe {
-                let slice = pg_sys::detoast_attr_slice(
-                    pointer.as_ptr().cast_mut().cast(),
-                    range.start as i32,
-                    range.len() as i32,
-                );
-                let bytes = Bytes::copy_from_slice(pgrx::varlena_to_byte_slice(slice));
-                pg_sys::pfree(slice.cast());
-                bytes
-            },
+            Stored::Inline(bytes) => Ok(bytes.slice(range)),
+            Stored::External(external) => external.read(range),
         }
     }
 
     fn memory(&self) -> usize {
         match self {
-            Stored::Inline(bytes) | Stored::External { pointer: bytes, .. } => bytes.len(),
+            Stored::Inline(bytes) => bytes.len(),
+            Stored::External(external) => {
+                external.addresses.borrow().iter().map(|group| size_of_val(group.as_slice())).sum()
+            }
+        }
+    }
+}
+
+impl External {
+    fn read(&self, range: Range<usize>) -> Result<Bytes> {
+        let table = Relation::open(self.table);
+        if self.file.get() != table.file_number() {
+            self.addresses.take();
+            // All chunks but the last are as large as the first.
+            self.chunk_size.set(self.with_chunk(&table, 0, <[u8]>::len)?.max(1));
+            self.file.set(table.file_number());
+        }
+        let (chunk_size, mut bytes) = (self.chunk_size.get(), Vec::with_capacity(range.len()));
+        for number in range.start / chunk_size..range.end.div_ceil(chunk_size) {
+            let start = number * chunk_size;
+            let wanted = range.start.saturating_sub(start)..(range.end - start).min(chunk_size);
+            let copy = |chunk: &[u8]| chunk.get(wanted).map(|part| bytes.extend_from_slice(part));
+            self.with_chunk(&table, number, copy)?.ok_or(LOST)?;
+        }
+        Ok(bytes.into())
+    }
+
+    fn with_chunk<R>(
+        &self,
+        table: &Relation,
+        number: usize,
+        read: impl FnOnce(&[u8]) -> R,
+    ) -> Result<R> {
+        let mut groups = self.addresses.borrow_mut();
+        let len = groups.len().max(number / GROUP + 1);
+        groups.resize(len, Vec::new());
+        let group = &mut groups[number / GROUP];
+        if group.is_empty() {
+            pgrx::check_for_interrupts!();
+            *group = self.look_up(table, number / GROUP * GROUP);
+        }
+        let t_self = *group.get(number % GROUP).ok_or(LOST)?;
+        let (mut tuple, mut buffer) = (pg_sys::HeapTupleData { t_self, ..Default::default() }, 0);
+        // SAFETY: a chunk is as visible as its value, so any snapshot will do. A TOAST row is an
+        // OID, a number and a plain bytea, none of them NULL, and its page is pinned while it is read.
+        unsafe {
+            let any = &raw mut pg_sys::SnapshotAnyData;
+            if !pg_sys::heap_fetch(table.as_ptr(), any, &mut tuple, &mut buffer, false) {
+                return Err(LOST);
+            }
+            let columns = tuple.t_data.byte_add((*tuple.t_data).t_hoff.into());
+            let is_wanted =
+                columns.cast::<[u32; 2]>().read() == [self.value.to_u32(), number as u32];
+            let result =
+                is_wanted.then(|| read(pgrx::varlena_to_byte_slice(columns.byte_add(8).cast())));
+            pg_sys::ReleaseBuffer(buffer);
+            result.ok_or(LOST)
+        }
+    }
+
+    /// The addresses of a group of chunks, from the index alone.
+    fn look_up(&self, table: &Relation, first: usize) -> Vec<ItemPointerData> {
+        let mut keys = [pg_sys::ScanKeyData::default(); 2];
+        let [equal, at_least] =
+            [pg_sys::BTEqualStrategyNumber, pg_sys::BTGreaterEqualStrategyNumber];
+        // SAFETY: a TOAST table's index is on the value's OID and the chunk's number. The scan ends
+        // before the index is closed.
+        unsafe {
+            // Listing the indexes is what fills in the primary key.
+            pg_sys::list_free(pg_sys::RelationGetIndexList(table.as_ptr()));
+            let index = Relation::open((*table.as_ptr()).rd_pkindex);
+            pg_sys::ScanKeyInit(
+                &mut keys[0],
+                1,
+                equal as u16,
+                pg_sys::F_OIDEQ.into(),
+                self.value.to_u32().into(),
+            );
+            pg_sys::ScanKeyInit(
+                &mut keys[1],
+                2,
+                at_least as u16,
+                pg_sys::F_INT4GE.into(),
+                first.into(),
+            );
+            let any = &raw mut pg_sys::SnapshotAnyData;
+            #[cfg(not(feature = "pg18"))]
+            let scan = pg_sys::index_beginscan(table.as_ptr(), index.as_ptr(), any, 2, 0);
+            #[cfg(feature = "pg18")]
+            let scan = pg_sys::index_beginscan(
+                table.as_ptr(),
+                index.as_ptr(),
+                any,
+                std::ptr::null_mut(),
+                2,
+                0,
+            );
+            pg_sys::index_rescan(scan, keys.as_mut_ptr(), 2, std::ptr::null_mut(), 0);
+            let next = || {
+                pg_sys::index_getnext_tid(scan, pg_sys::ScanDirection::ForwardScanDirection)
+                    .as_ref()
+                    .copied()
+            };
+            let addresses = std::iter::from_fn(next).take(GROUP).collect();
+            pg_sys::index_endscan(scan);
+            addresses
         }
     }
 }

@@ -1,35 +1,96 @@
 //! Exact counts of distinct authors, for any number of groups of rows.
 //!
-//! When the authors do not fit in memory, each pass over the table takes one range of their hashes.
+//! Segments number their authors separately, so each author gets a number that holds across them.
+//! Those numbers outlast the query, since finding them is most of the work. When the authors do not
+//! fit in memory, each pass over the table takes one range of their hashes.
 
+use std::cell::RefCell;
 use std::ops::Range;
+use std::rc::Rc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::MEMORY_BUDGET;
-use super::top::HASHES;
+use super::tally::{HASHES, Tally};
 use crate::interner::Interner;
 use crate::segment::{Field, Segment};
-use crate::{Result, RowSet};
+use crate::{Result, RowSet, interrupt};
+
+const NONE: u32 = u32::MAX;
+/// The author's hash belongs to another pass.
+const ELSEWHERE: u32 = u32::MAX - 1;
+
+/// Numbers for the authors with some hashes.
+struct Numbering {
+    /// Tells a segment whether the numbers that it remembers are these.
+    serial: u64,
+    hashes: Range<u32>,
+    authors: RefCell<Interner>,
+}
+
+thread_local! {
+    static OF_ALL: RefCell<Rc<Numbering>> = RefCell::new(Numbering::new(0..HASHES as u32));
+}
+
+impl Numbering {
+    fn new(hashes: Range<u32>) -> Rc<Numbering> {
+        static SERIAL: AtomicU64 = AtomicU64::new(1);
+        Rc::new(Numbering {
+            serial: SERIAL.fetch_add(1, Ordering::Relaxed),
+            hashes,
+            authors: RefCell::default(),
+        })
+    }
+
+    /// Replaces each of a segment's author terms with its number, and leaves [`NONE`] as it is.
+    fn translate(&self, segment: &Segment, terms: &mut [u32]) -> Result<()> {
+        let index = segment.field(Field::Author);
+        let (serial, numbers) = &mut *segment.author_numbers.borrow_mut();
+        if *serial != self.serial {
+            (*serial, *numbers) = (self.serial, vec![NONE; index.len() as usize]);
+        }
+        let mut unknown = RowSet::none(index.len());
+        terms
+            .iter()
+            .filter(|&&term| numbers.get(term as usize) == Some(&NONE))
+            .for_each(|&term| unknown.insert(term));
+        let (unknown, mut texts, mut authors) =
+            (unknown.to_vec(), index.terms()?, self.authors.borrow_mut());
+        for (&term, hash) in unknown.iter().zip(index.hashes(&unknown)?) {
+            numbers[term as usize] = if self.hashes.contains(&hash) {
+                authors.intern(texts.get(term)?)
+            } else {
+                ELSEWHERE
+            };
+        }
+        terms
+            .iter_mut()
+            .for_each(|term| *term = numbers.get(*term as usize).copied().unwrap_or(NONE));
+        Ok(())
+    }
+}
 
 pub struct DistinctAuthors {
-    hashes: Range<u32>,
+    numbering: Rc<Numbering>,
     overflowed: bool,
-    authors: Interner,
-    /// A group in the high half and an author in the low half; sorted and distinct up to `tidy`.
-    pairs: Vec<u64>,
-    tidy: usize,
+    /// The authors of each group in this pass, some more than once.
+    lists: Vec<Vec<u32>>,
+    listed: usize,
+    /// The group that each author was last listed in, which spares most repeats.
+    last_groups: Vec<u32>,
     counts: Vec<u64>,
     scratch: Vec<u32>,
 }
 
 impl Default for DistinctAuthors {
     fn default() -> Self {
-        let (authors, pairs, counts, scratch) = Default::default();
+        let (lists, last_groups, counts, scratch) = Default::default();
+        let numbering = OF_ALL.with_borrow(Rc::clone);
         DistinctAuthors {
-            hashes: 0..HASHES as u32,
+            numbering,
             overflowed: false,
-            authors,
-            pairs,
-            tidy: 0,
+            lists,
+            listed: 0,
+            last_groups,
             counts,
             scratch,
         }
@@ -41,99 +102,88 @@ impl DistinctAuthors {
         self.counts.get(group as usize).copied().unwrap_or(0)
     }
 
-    /// Adds rows to group 0, which must then be the only group.
+    /// Adds rows to group 0.
     pub fn add_all(&mut self, segment: &Segment, rows: &RowSet) -> Result<()> {
         if !self.overflowed {
-            let terms = segment.field(Field::Author).tally(rows, &mut self.scratch)?.terms;
-            self.number(segment, &terms, |_, _| {})?;
-            self.check_memory();
+            let index = segment.field(Field::Author);
+            let mut authors = Tally::of(&index, rows, &mut self.scratch)?.into_terms(&index)?;
+            self.numbering.translate(segment, &mut authors)?;
+            self.list(1, authors.into_iter().map(|author| (author, 0)));
         }
         Ok(())
     }
 
-    /// Adds `rows` to groups, given as pairs of a place in `rows` and a group.
-    pub fn add(&mut self, segment: &Segment, rows: &[u32], members: &[(usize, u32)]) -> Result<()> {
-        const NONE: u32 = u32::MAX;
-        if self.overflowed {
-            return Ok(());
-        }
-        let index = segment.field(Field::Author);
-        let (mut terms, mut seen) = (vec![NONE; rows.len()], RowSet::none(index.len()));
-        index.for_each_listed(rows, |place, term| terms[place] = term)?;
-        members
-            .iter()
-            .map(|&(place, _)| terms[place])
-            .filter(|&term| term != NONE)
-            .for_each(|term| seen.insert(term));
-        let mut numbers = vec![NONE; index.len() as usize];
-        self.number(segment, &seen.to_vec(), |term, number| numbers[term as usize] = number)?;
-        let start = self.pairs.len();
-        for &(place, group) in members {
-            if let Some(&number) =
-                numbers.get(terms[place] as usize).filter(|&&number| number != NONE)
-            {
-                self.pairs.push(u64::from(group) << 32 | u64::from(number));
-            }
-        }
-        self.pairs[start..].sort_unstable();
-        if self.pairs.len() > 2 * self.tidy && self.memory() > MEMORY_BUDGET {
-            self.tidy_up();
-        }
-        self.check_memory();
-        Ok(())
-    }
-
-    /// Gives those of `terms` that belong to this pass a number that holds across segments.
-    fn number(
+    /// Adds `rows` to groups below `groups`. A member is a place in `rows` and a group.
+    pub fn add(
         &mut self,
         segment: &Segment,
-        terms: &[u32],
-        mut numbered: impl FnMut(u32, u32),
+        rows: &[u32],
+        members: &[(u32, u32)],
+        groups: usize,
     ) -> Result<()> {
-        let index = segment.field(Field::Author);
-        let mut texts = index.terms()?;
-        for (&term, hash) in terms.iter().zip(index.hashes(terms)?) {
-            if self.hashes.contains(&hash) {
-                numbered(term, self.authors.intern(texts.get(term)?));
-            }
+        if !self.overflowed {
+            let mut authors = vec![NONE; rows.len()];
+            segment
+                .field(Field::Author)
+                .for_each_listed(rows, |place, term| authors[place] = term)?;
+            self.numbering.translate(segment, &mut authors)?;
+            self.list(
+                groups,
+                members.iter().map(|&(place, group)| (authors[place as usize], group)),
+            );
         }
         Ok(())
     }
 
-    fn memory(&self) -> usize {
-        self.authors.memory() + 8 * self.pairs.len()
+    fn list(&mut self, groups: usize, members: impl Iterator<Item = (u32, u32)>) {
+        self.lists.resize(groups, Vec::new());
+        self.last_groups.resize(self.numbering.authors.borrow().len() as usize, NONE);
+        for (author, group) in members {
+            if let Some(last) =
+                self.last_groups.get_mut(author as usize).filter(|last| **last != group)
+            {
+                *last = group;
+                self.lists[group as usize].push(author);
+                self.listed += 1;
+            }
+        }
+        // Lists are tidied when they fill the budget, and must then leave room to go on.
+        let is_crowded = 4 * self.listed > MEMORY_BUDGET && {
+            self.drop_repeats();
+            5 * self.listed > MEMORY_BUDGET
+        };
+        let is_full = is_crowded || self.numbering.authors.borrow().memory() > MEMORY_BUDGET;
+        self.overflowed = is_full && self.numbering.hashes.len() > 1;
     }
 
-    fn tidy_up(&mut self) {
-        // The stable sort merges the sorted runs that it finds.
-        self.pairs.sort();
-        self.pairs.dedup();
-        self.tidy = self.pairs.len();
-    }
-
-    fn check_memory(&mut self) {
-        self.overflowed =
-            self.authors.memory() + 8 * self.tidy > MEMORY_BUDGET && self.hashes.len() > 1;
+    fn drop_repeats(&mut self) {
+        self.last_groups.fill(NONE);
+        for (group, list) in self.lists.iter_mut().enumerate() {
+            interrupt::check_at(group);
+            list.retain(|&author| {
+                std::mem::replace(&mut self.last_groups[author as usize], group as u32)
+                    != group as u32
+            });
+        }
+        self.listed = self.lists.iter().map(Vec::len).sum();
     }
 
     pub fn needs_another_pass(&mut self) -> bool {
-        let Range { start, end } = self.hashes;
-        if std::mem::take(&mut self.overflowed) {
-            self.hashes = start..start.midpoint(end);
+        let Range { start, end } = self.numbering.hashes;
+        let next = if std::mem::take(&mut self.overflowed) {
+            OF_ALL.set(Numbering::new(0..HASHES as u32));
+            start..start.midpoint(end)
         } else {
-            self.tidy_up();
-            let groups = self
-                .pairs
-                .chunk_by(|a, b| a >> 32 == b >> 32)
-                .map(|run| (run[0] >> 32, run.len() as u64));
-            let ungrouped = self.pairs.is_empty().then_some((0, self.authors.len().into()));
-            for (group, count) in groups.chain(ungrouped) {
-                self.counts.resize(self.counts.len().max(group as usize + 1), 0);
-                self.counts[group as usize] += count;
-            }
-            self.hashes = end..(2 * end - start).min(HASHES as u32);
-        }
-        (self.authors, self.pairs, self.tidy) = Default::default();
-        !self.hashes.is_empty()
+            self.drop_repeats();
+            self.counts.resize(self.counts.len().max(self.lists.len()), 0);
+            self.counts
+                .iter_mut()
+                .zip(&self.lists)
+                .for_each(|(count, list)| *count += list.len() as u64);
+            end..(2 * end - start).min(HASHES as u32)
+        };
+        (self.lists, self.listed, self.last_groups) = Default::default();
+        self.numbering = Numbering::new(next);
+        !self.numbering.hashes.is_empty()
     }
 }

@@ -1,9 +1,12 @@
 //! Counts and sentiment by grid cell.
 
+use std::ops::Range;
+
 use foldhash::HashMap;
 
 use super::{Collector, View};
-use crate::grid::{Cell, Level};
+use crate::grid::{Bounds, Cell, Level, Point};
+use crate::row_set::ones;
 use crate::segment::{Field, Mood, Moods, Segment, Summary};
 use crate::{Error, Result, RowSet};
 
@@ -50,38 +53,26 @@ impl Heatmap {
         shift: u8,
         rows: RowSet,
     ) -> Result<()> {
-        let mut to_read = rows.clone();
-        let mut waiting = Vec::new();
-        let (mut place, mut next_row) = (0, 0);
-        while let Some(row) = rows.next_from(next_row) {
-            let first = summary.counts.count_up_to(row.into(), place) - 1;
-            let cell = summary.keys.get(first) >> shift;
-            place = if shift == 0 {
-                first + 1
-            } else {
-                summary.keys.count_up_to(((cell + 1) << shift) - 1, first)
-            };
-            next_row = summary.counts.get(place) as u32;
-            let range = summary.counts.get(first) as u32..next_row;
-            let count = rows.len_in(row..next_row);
-            if !self.with_sentiment {
-                self.add(cell, Mood { count: count.into(), ..Mood::default() })?;
-            } else if count as usize > range.len() / 2 {
-                waiting.push((cell, Some(first..place), range.len() - count as usize));
-                to_read.toggle_range(range);
-            } else {
-                waiting.push((cell, None, count as usize));
-            }
+        let cells = matched_cells(summary, shift, &rows);
+        if !self.with_sentiment {
+            let counted = |count: u32| Mood { count: count.into(), ..Mood::default() };
+            return cells.iter().try_for_each(|cell| self.add(cell.z_order, counted(cell.matches)));
         }
-        if waiting.is_empty() {
-            return Ok(());
-        }
-        let (codes, by_code) = (moods.codes(&to_read.to_vec())?, moods.by_code());
-        let mut codes = codes.into_iter();
-        for (cell, stored, len) in waiting {
-            let mut read = Mood::default();
-            codes.by_ref().take(len).for_each(|code| read += by_code[code as usize]);
-            self.add(cell, stored.map_or(read, |places| summary.total(places) - read))?;
+        let mut to_read = rows;
+        cells
+            .iter()
+            .filter(|cell| cell.mostly_matches())
+            .for_each(|cell| to_read.toggle_range(cell.rows.clone()));
+        let (totals, mut start) = (moods.running_totals(&to_read.to_vec())?, 0);
+        for cell in cells {
+            let others = cell.rows.len() - cell.matches as usize;
+            let end = start + if cell.mostly_matches() { others } else { cell.matches as usize };
+            let read = totals.between(start..end);
+            self.add(
+                cell.z_order,
+                if cell.mostly_matches() { summary.total(cell.places) - read } else { read },
+            )?;
+            start = end;
         }
         Ok(())
     }
@@ -90,8 +81,15 @@ impl Heatmap {
         let codes = if self.with_sentiment { moods.codes(rows)? } else { vec![0; rows.len()] };
         let (mut points, by_code) = (segment.points()?, moods.by_code());
         let mut current: Option<(u64, Mood)> = None;
+        let (mut cell, mut bounds) = (0, Bounds::from(Point { x: 0.0, y: 0.0 }));
         for (&row, code) in rows.iter().zip(codes) {
-            let cell = self.level.locate(points.of_located(row)?);
+            let point = points.of_located(row)?;
+            // Comparing with the last cell's edges is far cheaper than finding a point's cell.
+            let Bounds { west, south, east, north } = bounds;
+            if !((west < point.x) & (point.x <= east) & (south <= point.y) & (point.y < north)) {
+                cell = self.level.locate(point);
+                bounds = Cell::at(cell, self.level).bounds();
+            }
             if let Some((finished, mood)) = current.take_if(|(current, _)| *current != cell) {
                 self.add(finished, mood)?;
             }
@@ -99,6 +97,60 @@ impl Heatmap {
         }
         current.map_or(Ok(()), |(cell, mood)| self.add(cell, mood))
     }
+}
+
+struct MatchedCell {
+    z_order: u64,
+    /// Its keys in the summary.
+    places: Range<usize>,
+    rows: Range<u32>,
+    matches: u32,
+}
+
+impl MatchedCell {
+    fn mostly_matches(&self) -> bool {
+        self.matches as usize > self.rows.len() / 2
+    }
+}
+
+/// The summary's cells that have matches, each counted by the difference of two ranks. Cells that
+/// are finer than the heatmap's are joined where they follow one another.
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
+fn matched_cells(summary: &Summary, shift: u8, rows: &RowSet) -> Vec<MatchedCell> {
+    const STRIDE: usize = 32;
+    let (ranks, mut cells) = (rows.ranks(), Vec::<MatchedCell>::new());
+    let start = |place: usize| summary.counts.get(place) as u32;
+    for first in (0..summary.keys.len()).step_by(STRIDE) {
+        let last = (first + STRIDE).min(summary.keys.len());
+        if ranks.of(start(first)) == ranks.of(start(last)) {
+            continue;
+        }
+        let (mut starts, mut before, mut matched) = ([0; STRIDE + 1], [0; STRIDE + 1], 0);
+        for step in 0..=last - first {
+            starts[step] = start(first + step);
+            before[step] = ranks.of(starts[step]);
+        }
+        for step in 0..last - first {
+            matched |= u64::from(before[step] != before[step + 1]) << step;
+        }
+        for step in ones(matched).map(|step| step as usize) {
+            let (place, matches) = (first + step, before[step + 1] - before[step]);
+            let z_order = summary.keys.get(place) >> shift;
+            match cells.last_mut() {
+                Some(cell) if cell.z_order == z_order => {
+                    (cell.places.end, cell.rows.end) = (place + 1, starts[step + 1]);
+                    cell.matches += matches;
+                }
+                _ => cells.push(MatchedCell {
+                    z_order,
+                    places: place..place + 1,
+                    rows: starts[step]..starts[step + 1],
+                    matches,
+                }),
+            }
+        }
+    }
+    cells
 }
 
 impl Collector for Heatmap {

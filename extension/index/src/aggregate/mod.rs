@@ -7,6 +7,9 @@ mod regions;
 mod relevance;
 mod search;
 mod stats;
+mod tally;
+#[cfg(test)]
+mod tests;
 mod timeline;
 mod top;
 mod trending;

@@ -86,7 +86,7 @@ impl Collector for RegionCounts {
             {
                 let next = self.groups.len() as u32;
                 members.push((
-                    place,
+                    place as u32,
                     *self.groups.entry((region, bucket.unwrap_or(NO_BUCKET))).or_insert(next),
                 ));
             }
@@ -102,10 +102,10 @@ impl Collector for RegionCounts {
             let (codes, by_code) = (moods.codes(&rows)?, moods.by_code());
             self.moods.resize(self.groups.len(), Mood::default());
             members.iter().for_each(|&(place, group)| {
-                self.moods[group as usize] += by_code[codes[place] as usize]
+                self.moods[group as usize] += by_code[codes[place as usize] as usize]
             });
         }
-        self.authors.add(segment, &rows, &members)
+        self.authors.add(segment, &rows, &members, self.groups.len())
     }
 
     fn needs_another_pass(&mut self) -> Result<bool> {

@@ -7,22 +7,13 @@
 use std::cmp::Reverse;
 use std::rc::Rc;
 
+use super::tally::{ExactCounts, HASHES, Tally};
 use super::{Collector, MEMORY_BUDGET, View};
-use crate::interner::Interner;
-use crate::segment::{Field, Segment, Tally, shown};
-use crate::{Result, RowSet, interrupt};
-
-pub(super) const HASHES: usize = 1 << 16;
+use crate::segment::{Field, Segment, shown};
+use crate::{Result, RowSet};
 
 /// About what a round holds for each value that it reads.
 const BYTES_PER_VALUE: usize = 64;
-
-/// One segment's counts, with the hash of each term.
-struct Counted {
-    segment: Rc<Segment>,
-    tally: Tally,
-    hashes: Vec<u32>,
-}
 
 pub struct Top {
     field: Field,
@@ -31,47 +22,10 @@ pub struct Top {
     /// By hash: the sum of the counts that are not yet in `best`, and how many terms they are.
     unread: Vec<(u64, u32)>,
     /// All segments' counts while they fit; otherwise each round is a pass over the table.
-    held: Option<Vec<Counted>>,
+    held: Option<Vec<(Rc<Segment>, Tally)>>,
     held_bytes: usize,
-    round: Option<Round>,
+    round: Option<ExactCounts>,
     best: Vec<(String, u64)>,
-}
-
-/// Exact counts of all values that have certain hashes.
-pub(super) struct Round {
-    wanted: RowSet,
-    values: Interner,
-    counts: Vec<u64>,
-}
-
-impl Round {
-    pub fn new(hashes: impl IntoIterator<Item = u32>) -> Round {
-        let mut wanted = RowSet::none(HASHES as u32);
-        hashes.into_iter().for_each(|hash| wanted.insert(hash));
-        Round { wanted, values: Interner::default(), counts: Vec::new() }
-    }
-
-    pub fn add(
-        &mut self,
-        segment: &Segment,
-        field: Field,
-        tally: &Tally,
-        hashes: &[u32],
-    ) -> Result<()> {
-        interrupt::check();
-        let mut terms = segment.field(field).terms()?;
-        for (place, _) in hashes.iter().enumerate().filter(|&(_, &hash)| self.wanted.contains(hash))
-        {
-            let value = self.values.intern(terms.get(tally.terms[place])?) as usize;
-            self.counts.resize(self.values.len() as usize, 0);
-            self.counts[value] += u64::from(tally.counts[place]);
-        }
-        Ok(())
-    }
-
-    pub fn counts(&self) -> impl Iterator<Item = (&[u8], u64)> {
-        (0..).zip(&self.counts).map(|(value, &count)| (self.values.get(value), count))
-    }
 }
 
 impl Top {
@@ -103,7 +57,7 @@ impl Top {
         }
     }
 
-    fn next_round(&mut self) -> Option<Round> {
+    fn next_round(&mut self) -> Option<ExactCounts> {
         let bar = self.bar();
         let open = (0..).zip(&self.unread).filter(|(_, (total, _))| *total >= bar);
         let mut open: Vec<(Reverse<u64>, u32)> =
@@ -123,15 +77,15 @@ impl Top {
                 hash
             })
         });
-        let round = Round::new(hashes);
+        let round = ExactCounts::new(hashes);
         (bytes > 0).then_some(round)
     }
 
-    fn close_round(&mut self, round: &Round) {
+    fn close_round(&mut self, round: &ExactCounts) {
         let bar = self.bar();
         self.best.extend(
             round
-                .counts()
+                .iter()
                 .filter(|&(_, count)| count >= bar)
                 .map(|(term, count)| (shown(term), count)),
         );
@@ -143,20 +97,19 @@ impl Top {
 impl Collector for Top {
     fn collect(&mut self, view: &View, rows: &RowSet) -> Result<()> {
         let index = view.segment.field(self.field);
-        let tally = index.tally(rows, &mut self.scratch)?;
-        let hashes = index.hashes(&tally.terms)?;
+        let tally = Tally::of(&index, rows, &mut self.scratch)?;
         if let Some(round) = &mut self.round {
-            return round.add(&view.segment, self.field, &tally, &hashes);
+            return round.add(&index, &tally);
         }
-        for (&hash, &count) in hashes.iter().zip(&tally.counts) {
+        tally.for_each_hash(&index, |hash, count| {
             let (total, terms) = &mut self.unread[hash as usize];
             *total += u64::from(count);
-            *terms += 1;
-        }
-        self.held_bytes += 12 * hashes.len() + view.segment.fixed_memory();
+            *terms += u32::from(count > 0);
+        })?;
+        self.held_bytes += tally.memory() + view.segment.fixed_memory();
         self.held.take_if(|_| self.held_bytes > MEMORY_BUDGET);
         if let Some(held) = &mut self.held {
-            held.push(Counted { segment: view.segment.clone(), tally, hashes });
+            held.push((view.segment.clone(), tally));
         }
         Ok(())
     }
@@ -170,8 +123,8 @@ impl Collector for Top {
                 self.round = Some(round);
                 return Ok(true);
             };
-            for Counted { segment, tally, hashes } in held {
-                round.add(segment, self.field, tally, hashes)?;
+            for (segment, tally) in held {
+                round.add(&segment.field(self.field), tally)?;
             }
             self.close_round(&round);
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use super::top::Round;
+use super::tally::{ExactCounts, Tally};
 use super::{Collector, Count, Table, Top, View, run, run_one};
 use crate::filter::Filter;
 use crate::row::Span;
@@ -44,9 +44,9 @@ pub fn trending(
         let before = run_one(
             table,
             &baseline,
-            Baseline { round: Round::new(hashes), posts: 0, scratch: Vec::new() },
+            Baseline { counts: ExactCounts::new(hashes), posts: 0, scratch: Vec::new() },
         )?;
-        let counts_before: HashMap<&[u8], u64> = before.round.counts().collect();
+        let counts_before: HashMap<&[u8], u64> = before.counts.iter().collect();
 
         let highest_unseen =
             top.get(candidates - 1).map_or(f64::NEG_INFINITY, |&(_, count)| count as f64);
@@ -74,12 +74,14 @@ pub fn trending(
                 "trending would have to rank more than {MAX_CANDIDATES} hashtags; {advice}"
             )));
         }
-        candidates *= 32;
+        // Counts fall about as one over the rank, which tells how far down the list to go.
+        let lowest_kept = trends.last().map_or(1.0, |last| last.score.max(1.0));
+        candidates *= (1.5 * highest_unseen / lowest_kept).clamp(2.0, 1000.0) as usize;
     }
 }
 
 struct Baseline {
-    round: Round,
+    counts: ExactCounts,
     posts: u64,
     scratch: Vec<u32>,
 }
@@ -88,8 +90,7 @@ impl Collector for Baseline {
     fn collect(&mut self, view: &View, rows: &RowSet) -> Result<()> {
         self.posts += u64::from(rows.len());
         let index = view.segment.field(Field::Hashtag);
-        let tally = index.tally(rows, &mut self.scratch)?;
-        self.round.add(&view.segment, Field::Hashtag, &tally, &index.hashes(&tally.terms)?)
+        self.counts.add(&index, &Tally::of(&index, rows, &mut self.scratch)?)
     }
 }
 

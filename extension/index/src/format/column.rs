@@ -40,26 +40,54 @@ impl Column {
 
     /// The values of `rows`, which ascend. The column's values must fit in 32 bits.
     pub fn gather(&self, store: &Store, mut rows: &[u32]) -> Result<Vec<u32>> {
-        let mut values = Vec::with_capacity(rows.len());
-        let mut reader = self.reader(store);
+        let (mut values, mut reader) = (vec![0; rows.len()], self.reader(store));
         while let Some(&row) = rows.first() {
             reader.turn_to(row)?;
-            let ColumnReader { first, page, .. } = &reader;
-            let on_page = take_below(&mut rows, first + (1 << self.page_bits));
-            values.extend(on_page.iter().map(|row| page.get((row - first) as usize) as u32));
+            let done = values.len() - rows.len();
+            let on_page = take_below(&mut rows, reader.first + (1 << self.page_bits));
+            reader.page.gather(on_page, reader.first, &mut values[done..]);
         }
         Ok(values)
     }
 
     /// The values of all `len` rows, which must fit in 32 bits.
     pub fn read_all(&self, store: &Store, len: u32) -> Result<Vec<u32>> {
-        let mut values = Vec::with_capacity(len as usize);
-        let mut reader = self.reader(store);
-        for first in (0..len).step_by(1 << self.page_bits) {
-            reader.turn_to(first)?;
-            values.extend(reader.page.iter().map(|value| value as u32));
+        let (mut values, mut reader) = (vec![0; len as usize], self.reader(store));
+        for (page, values) in (0..).zip(values.chunks_mut(1 << self.page_bits)) {
+            reader.turn_to(page << self.page_bits)?;
+            reader.page.unpack(values);
         }
         Ok(values)
+    }
+
+    /// Lists, for each of `rows`, the numbers from its value up to that of the next row, each with
+    /// the row's place in `rows`. Ranges are mostly short, and no branch depends on their length.
+    pub fn expand(&self, store: &Store, rows: &[u32]) -> Result<(Vec<u32>, Vec<u32>)> {
+        const UNROLLED: usize = 4;
+        let starts = self.gather(store, rows)?;
+        let ends = self.gather(store, &rows.iter().map(|row| row + 1).collect::<Vec<_>>())?;
+        let total = starts.iter().zip(&ends).map(|(start, end)| (end - start) as usize).sum();
+        let (mut places, mut numbers, mut len) =
+            (vec![0; total + UNROLLED], vec![0; total + UNROLLED], 0);
+        for (place, (mut start, end)) in (0..).zip(starts.into_iter().zip(ends)) {
+            loop {
+                places[len..len + UNROLLED].fill(place);
+                numbers[len..len + UNROLLED].copy_from_slice(&[
+                    start,
+                    start + 1,
+                    start + 2,
+                    start + 3,
+                ]);
+                len += UNROLLED.min((end - start) as usize);
+                start += UNROLLED as u32;
+                if start >= end {
+                    break;
+                }
+            }
+        }
+        places.truncate(total);
+        numbers.truncate(total);
+        Ok((places, numbers))
     }
 }
 

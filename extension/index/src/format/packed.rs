@@ -53,7 +53,7 @@ impl Packed {
         self.len
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, index: usize) -> u64 {
         let bit = index * self.width;
         let word = match self.bits.get(bit / 8..bit / 8 + 8) {
@@ -72,6 +72,16 @@ impl Packed {
         (0..self.len).map(|index| self.get(index))
     }
 
+    /// Sets each of `values` to the value at the place beside it, counted from `first`.
+    pub fn gather(&self, places: &[u32], first: u32, values: &mut [u32]) {
+        gather(self, places, first, values);
+    }
+
+    /// Fills `values` from the start of the list.
+    pub fn unpack(&self, values: &mut [u32]) {
+        unpack(self, values);
+    }
+
     /// In a sorted list, how many values are `value` or less. At least `from` are known to be,
     /// and the search is quickest when the answer is near there.
     #[inline]
@@ -88,6 +98,20 @@ impl Packed {
             }
         }
         low
+    }
+}
+
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
+fn gather(packed: &Packed, places: &[u32], first: u32, values: &mut [u32]) {
+    for (value, place) in values.iter_mut().zip(places) {
+        *value = packed.get((place - first) as usize) as u32;
+    }
+}
+
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
+fn unpack(packed: &Packed, values: &mut [u32]) {
+    for (place, value) in values.iter_mut().enumerate() {
+        *value = packed.get(place) as u32;
     }
 }
 

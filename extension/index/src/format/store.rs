@@ -22,7 +22,7 @@ pub trait Source {
     fn size(&self) -> usize;
 
     /// `range` lies within `size`.
-    fn read(&self, range: Range<usize>) -> Bytes;
+    fn read(&self, range: Range<usize>) -> Result<Bytes>;
 
     /// The bytes that this value itself holds in memory.
     fn memory(&self) -> usize;
@@ -33,8 +33,8 @@ impl Source for Bytes {
         self.len()
     }
 
-    fn read(&self, range: Range<usize>) -> Bytes {
-        self.slice(range)
+    fn read(&self, range: Range<usize>) -> Result<Bytes> {
+        Ok(self.slice(range))
     }
 
     fn memory(&self) -> usize {
@@ -138,7 +138,7 @@ struct Loaded {
 }
 
 pub struct Store {
-    source: RefCell<Box<dyn Source>>,
+    source: Box<dyn Source>,
     placements: Vec<Placement>,
     loaded: RefCell<Vec<Loaded>>,
     memory: Cell<usize>,
@@ -151,19 +151,11 @@ impl Store {
         let (placements, header): (Vec<Placement>, Header) =
             checksum::open_record(&read(&*source, start..source.size())?)?;
         let loaded = RefCell::new(placements.iter().map(|_| Loaded::default()).collect());
-        Ok((
-            Store { source: RefCell::new(source), placements, loaded, memory: Cell::new(0) },
-            header,
-        ))
-    }
-
-    /// Points the store at another handle to the same bytes.
-    pub fn rebind(&self, source: Box<dyn Source>) {
-        self.source.replace(source);
+        Ok((Store { source, placements, loaded, memory: Cell::new(0) }, header))
     }
 
     pub fn source_memory(&self) -> usize {
-        self.source.borrow().memory()
+        self.source.memory()
     }
 
     pub fn memory(&self) -> usize {
@@ -189,23 +181,22 @@ impl Store {
             return Ok(chunk.clone());
         }
         interrupt::check();
-        let source = self.source.borrow();
+        let source = &*self.source;
         let mut grown = 0;
         let table = match &mut loaded.table {
             Some(table) => table,
             empty => {
                 grown += placement.table.len();
-                empty.insert(placement.read_table(&**source)?)
+                empty.insert(placement.read_table(source)?)
             }
         };
         let range = placement.chunk_range(table, index);
         let chunk = match placement.keep {
-            Keep::No => unseal(
-                window.read(&**source, range, placement.table.start as usize)?,
-                index as u32,
-            )?,
+            Keep::No => {
+                unseal(window.read(source, range, placement.table.start as usize)?, index as u32)?
+            }
             Keep::Yes => {
-                let chunk = unseal(read(&**source, range)?, index as u32)?;
+                let chunk = unseal(read(source, range)?, index as u32)?;
                 if loaded.chunks.is_empty() {
                     loaded.chunks.resize(table.len(), None);
                     grown += size_of_val(loaded.chunks.as_slice());
@@ -222,16 +213,13 @@ impl Store {
 
     /// Reads every chunk from the source, keeping none.
     pub fn check(&self) -> Result<()> {
-        let source = self.source.borrow();
+        let source = &*self.source;
         for placement in &self.placements {
-            let (table, mut window) = (placement.read_table(&**source)?, Window::default());
+            let (table, mut window) = (placement.read_table(source)?, Window::default());
             for index in 0..table.len() - 1 {
                 interrupt::check();
                 let range = placement.chunk_range(&table, index);
-                unseal(
-                    window.read(&**source, range, placement.table.start as usize)?,
-                    index as u32,
-                )?;
+                unseal(window.read(source, range, placement.table.start as usize)?, index as u32)?;
             }
         }
         Ok(())
@@ -281,7 +269,7 @@ fn read(source: &dyn Source, range: Range<usize>) -> Result<Bytes> {
     if range.start > range.end || range.end > source.size() {
         return Err(Error::Corrupt("it is cut short"));
     }
-    Ok(source.read(range))
+    source.read(range)
 }
 
 fn unseal(mut sealed: Bytes, place: u32) -> Result<Bytes> {

@@ -66,54 +66,74 @@ fn keep_sentiment(segment: &Segment, label: Label, rows: &mut RowSet) -> Result<
     Ok(())
 }
 
-/// Narrows the places where the phrase could start, word by word.
-fn phrase(segment: &Segment, words: &[Pattern]) -> Result<RowSet> {
-    let index = segment.field(Field::Word);
-    let terms = words.iter().map(|word| word.find(&index)).collect::<Result<Vec<_>>>()?;
-    if terms.iter().any(Range::is_empty) {
-        return Ok(RowSet::none(segment.rows()));
-    }
-    // The first word's rows alone thin out the second's, so its positions can wait until last.
-    let mut rows = index.rows_with(terms[0].clone())?;
-    let mut starts: Option<Vec<u64>> = None;
-    for offset in (1..words.len()).chain([0]) {
-        let mut found = Vec::new();
-        index.for_each_occurrences(terms[offset].clone(), |_, term_rows, positions| {
-            let mut len = found.len();
-            found.resize(len + term_rows.len(), 0);
-            for (&row, &position) in term_rows.iter().zip(positions) {
-                // Counted from the phrase's end, so that it cannot be negative.
-                found[len] = u64::from(row) << 32
-                    | (u64::from(position >> 1) + (words.len() - offset) as u64);
-                len += usize::from(rows.contains(row));
-            }
-            found.truncate(len);
-            Ok(())
-        })?;
-        if terms[offset].len() > 1 {
-            found.sort_unstable();
-        }
-        if let Some(earlier) = &starts {
-            keep_common(&mut found, earlier);
-        }
-        rows = RowSet::none(segment.rows());
-        found.iter().for_each(|start| rows.insert((start >> 32) as u32));
-        if found.is_empty() {
-            break;
-        }
-        starts = Some(found);
-    }
-    Ok(rows)
+/// Where a word occurs, in order of row and then position.
+#[derive(Default)]
+struct Occurrences {
+    rows: Vec<u32>,
+    /// As stored: twice the position, and a flag.
+    positions: Vec<u32>,
 }
 
-/// Keeps the values that `other` has too. Both lists ascend.
-fn keep_common(values: &mut Vec<u64>, other: &[u64]) {
-    let (mut read, mut other_read, mut len) = (0, 0, 0);
-    while let (Some(&value), Some(&other_value)) = (values.get(read), other.get(other_read)) {
-        values[len] = value;
-        len += usize::from(value == other_value);
-        read += usize::from(value <= other_value);
-        other_read += usize::from(other_value <= value);
+impl Occurrences {
+    fn of(index: &FieldIndex, terms: Range<u32>) -> Result<Occurrences> {
+        let (mut all, is_prefix) = (Occurrences::default(), terms.len() > 1);
+        index.for_each_occurrences(terms, |_, rows, positions| {
+            all.rows.extend_from_slice(rows);
+            all.positions.extend_from_slice(positions);
+            Ok(())
+        })?;
+        if is_prefix {
+            let mut pairs: Vec<(u32, u32)> = all.rows.into_iter().zip(all.positions).collect();
+            pairs.sort_unstable();
+            (all.rows, all.positions) = pairs.into_iter().unzip();
+        }
+        Ok(all)
     }
-    values.truncate(len);
+
+    /// Each row, with where a phrase would start that has this word at `offset`.
+    fn starts(&self, offset: u32) -> impl Iterator<Item = (u32, u32)> {
+        let start =
+            move |(&row, position): (&u32, &u32)| (row, (position >> 1).wrapping_sub(offset));
+        self.rows.iter().zip(&self.positions).map(start)
+    }
+
+    /// Keeps the starts, which ascend, of phrases that have this word at `offset`.
+    fn confirm(&self, offset: u32, starts: &mut Vec<(u32, u32)>) {
+        const STRIDE: usize = 32;
+        let mut at = 0;
+        starts.retain(|&(row, start)| {
+            let wanted = (row, start + offset);
+            let place = |at: usize| Some((*self.rows.get(at)?, self.positions[at] >> 1));
+            for stride in [STRIDE, 1] {
+                while place(at + stride - 1).is_some_and(|place| place < wanted) {
+                    at += stride;
+                }
+            }
+            place(at) == Some(wanted)
+        });
+    }
+}
+
+fn phrase(segment: &Segment, words: &[Pattern]) -> Result<RowSet> {
+    let (index, mut rows) = (segment.field(Field::Word), RowSet::none(segment.rows()));
+    let terms = words.iter().map(|word| word.find(&index)).collect::<Result<Vec<_>>>()?;
+    if terms.iter().any(Range::is_empty) {
+        return Ok(rows);
+    }
+    // A bit for each row and start modulo four rules out nearly all of the second word's places.
+    let first = Occurrences::of(&index, terms[0].clone())?;
+    let (mut sieve, bit) = (RowSet::none(4 * segment.rows()), |(row, start)| 4 * row + start % 4);
+    first.starts(0).for_each(|start| sieve.insert(bit(start)));
+    let second = Occurrences::of(&index, terms[1].clone())?;
+    let is_possible = |&start: &(u32, u32)| sieve.contains(bit(start)) && start.1 != u32::MAX;
+    let mut starts: Vec<(u32, u32)> = second.starts(1).filter(is_possible).collect();
+
+    first.confirm(0, &mut starts);
+    for (offset, terms) in (0..).zip(terms).skip(2) {
+        if !starts.is_empty() {
+            Occurrences::of(&index, terms)?.confirm(offset, &mut starts);
+        }
+    }
+    starts.into_iter().for_each(|(row, _)| rows.insert(row));
+    Ok(rows)
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::format::integers::{self, Order};
 use crate::format::{Blobs, BlobsReader, Column, Store};
-use crate::{Result, RowSet, interrupt};
+use crate::{Result, RowSet};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Layout {
@@ -30,7 +30,9 @@ pub(super) struct Layout {
 pub(super) enum Listed {
     /// The term's number plus one, or 0.
     One(Column),
-    /// Distinct term numbers, ascending.
+    /// Where each row's distinct terms start, and all of them in a row.
+    Few { starts: Column, terms: Column },
+    /// The same for words, in a form of which one row's can be read alone.
     Many(Blobs),
 }
 
@@ -39,13 +41,6 @@ pub struct FieldIndex<'a> {
     layout: &'a Layout,
     store: &'a Store,
     rows: u32,
-}
-
-/// Terms by number, ascending, each with a count of rows.
-#[derive(Default)]
-pub struct Tally {
-    pub terms: Vec<u32>,
-    pub counts: Vec<u32>,
 }
 
 impl<'a> FieldIndex<'a> {
@@ -153,6 +148,11 @@ impl<'a> FieldIndex<'a> {
                     }
                 }
             }
+            Listed::Few { starts, terms } => {
+                let (places, numbers) = starts.expand(self.store, rows)?;
+                let terms = terms.gather(self.store, &numbers)?;
+                places.into_iter().zip(terms).for_each(|(place, term)| visit(place as usize, term));
+            }
             Listed::Many(lists) => {
                 let mut lists = lists.reader(self.store)?;
                 for (place, &row) in rows.iter().enumerate() {
@@ -163,30 +163,17 @@ impl<'a> FieldIndex<'a> {
         Ok(())
     }
 
-    /// Counts how many of `rows` list each term. `zeros` is scratch space, left as all zeros.
-    pub fn tally(&self, rows: &RowSet, zeros: &mut Vec<u32>) -> Result<Tally> {
-        interrupt::check();
-        if let Some(missing) = rows.few_missing() {
-            let mut counts = self.layout.counts.read_all(self.store, self.len())?;
-            self.for_each_listed(&missing.to_vec(), |_, term| counts[term as usize] -= 1)?;
-            let (mut terms, mut len) = (vec![0; counts.len()], 0);
-            for term in 0..counts.len() {
-                (terms[len], counts[len]) = (term as u32, counts[term]);
-                len += usize::from(counts[len] != 0);
-            }
-            terms.truncate(len);
-            counts.truncate(len);
-            return Ok(Tally { terms, counts });
-        }
-        zeros.resize(zeros.len().max(self.len() as usize), 0);
-        let mut seen = RowSet::none(self.len());
-        self.for_each_listed(&rows.to_vec(), |_, term| {
-            zeros[term as usize] += 1;
-            seen.insert(term);
-        })?;
-        let terms = seen.to_vec();
-        let counts = terms.iter().map(|&term| std::mem::take(&mut zeros[term as usize])).collect();
-        Ok(Tally { terms, counts })
+    /// How many of all the segment's rows list each of `terms`, which ascend.
+    pub fn counts(&self, terms: &[u32]) -> Result<Vec<u32>> {
+        self.layout.counts.gather(self.store, terms)
+    }
+
+    pub fn all_counts(&self) -> Result<Vec<u32>> {
+        self.layout.counts.read_all(self.store, self.len())
+    }
+
+    pub fn all_hashes(&self) -> Result<Vec<u32>> {
+        self.layout.hashes.read_all(self.store, self.len())
     }
 
     /// The 16-bit hash of each of `terms`, which ascend.

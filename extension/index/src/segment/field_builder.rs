@@ -9,9 +9,9 @@ use crate::format::{BlobsWriter, Column, Keep, StoreWriter};
 use crate::interner::Interner;
 use crate::{Result, interrupt};
 
-/// Two TOAST chunks hold any run of this many bytes, so a random read costs little.
-const PROBED_CHUNK: usize = 1900;
-const SCANNED_CHUNK: usize = 16 << 10;
+/// Bytes in a chunk. Rows' words are probed by the thousand, so theirs are the smallest.
+const TERMS_CHUNK: usize = 1900;
+const WORDS_CHUNK: usize = 400;
 
 pub(super) struct FieldBuilder {
     field: Field,
@@ -105,7 +105,7 @@ impl FieldBuilder {
     /// Writes the field with its rows in `order`.
     pub fn write(mut self, order: &[u32], store: &mut StoreWriter) -> Layout {
         let sorted = self.terms.sorted();
-        let (mut terms, mut guide) = (BlobsWriter::new(PROBED_CHUNK), BlobsWriter::new(usize::MAX));
+        let (mut terms, mut guide) = (BlobsWriter::new(TERMS_CHUNK), BlobsWriter::new(usize::MAX));
         let mut hashes = Vec::with_capacity(sorted.len());
         let mut renumbered = vec![0; sorted.len()];
         for (number, &old) in sorted.iter().enumerate() {
@@ -119,8 +119,9 @@ impl FieldBuilder {
         }
         self.terms = Interner::default();
 
-        let (listed, counts) = self.write_listed(order, &renumbered, store);
-        let (postings, positions) = self.invert(order, &renumbered);
+        self.reorder(order, &renumbered);
+        let (listed, counts) = self.write_listed(sorted.len(), store);
+        let (postings, positions) = self.invert(sorted.len());
         Layout {
             len: sorted.len() as u32,
             terms: terms.finish(Keep::Yes, store),
@@ -133,70 +134,74 @@ impl FieldBuilder {
         }
     }
 
+    /// Puts the rows in `order`, and turns each token into its term's final number times four,
+    /// plus two unless it is a stop word, plus its own low bit. All later passes read in sequence.
+    fn reorder(&mut self, order: &[u32], renumbered: &[u32]) {
+        let (mut tokens, mut starts) = (Vec::with_capacity(self.tokens.len()), vec![0]);
+        for &row in if renumbered.is_empty() { &[] } else { order } {
+            tokens.extend_from_slice(self.row(row));
+            starts.push(tokens.len() as u32);
+        }
+        tokens
+            .iter_mut()
+            .for_each(|token| *token = renumbered[(*token >> 1) as usize] << 1 | *token & 1);
+        (self.tokens, self.starts) = (tokens, starts);
+    }
+
+    fn rows(&self) -> impl Iterator<Item = &[u32]> {
+        (0..self.starts.len() as u32 - 1).map(|row| self.row(row))
+    }
+
     /// Writes each row's listed terms, and returns how many rows list each term.
-    fn write_listed(
-        &self,
-        order: &[u32],
-        renumbered: &[u32],
-        store: &mut StoreWriter,
-    ) -> (Listed, Vec<u32>) {
-        let mut counts = vec![0; renumbered.len()];
-        let order = if counts.is_empty() { &[] } else { order };
+    fn write_listed(&self, terms: usize, store: &mut StoreWriter) -> (Listed, Vec<u32>) {
+        let mut counts = vec![0; terms];
         if self.field.is_single_valued() {
-            let values = order.iter().map(|&row| match self.row(row).first() {
-                Some(token) => {
-                    let term = renumbered[(token >> 1) as usize] >> 1;
-                    counts[term as usize] += 1;
-                    u64::from(term) + 1
-                }
-                None => 0,
-            });
+            self.tokens.iter().for_each(|token| counts[(token >> 2) as usize] += 1);
+            let values =
+                self.rows().map(|row| row.first().map_or(0, |token| u64::from(token >> 2) + 1));
             return (Listed::One(Column::write(values, Keep::Yes, store)), counts);
         }
-        let (chunk_size, keep) = if self.field == Field::Word {
-            (PROBED_CHUNK, Keep::No)
-        } else {
-            (SCANNED_CHUNK, Keep::Yes)
-        };
-        let (mut lists, mut list) = (BlobsWriter::new(chunk_size), Vec::new());
-        for &row in order {
+        let (mut lists, mut list) = (BlobsWriter::new(WORDS_CHUNK), Vec::new());
+        let (mut starts, mut flat) = (vec![0], Vec::new());
+        for row in self.rows() {
             list.clear();
-            for token in self.row(row) {
-                let term = renumbered[(token >> 1) as usize];
-                if token & term & 1 == 1 {
-                    list.push(term >> 1);
-                }
-            }
+            list.extend(row.iter().filter(|&token| token & 3 == 3).map(|token| token >> 2));
             list.sort_unstable();
             list.dedup();
             list.iter().for_each(|&term| counts[term as usize] += 1);
-            lists.push(|out| integers::write_deltas(&list, 0, out));
+            if self.field == Field::Word {
+                lists.push(|out| integers::write_deltas(&list, 0, out));
+            } else {
+                flat.extend_from_slice(&list);
+                starts.push(flat.len() as u32);
+            }
         }
-        (Listed::Many(lists.finish(keep, store)), counts)
+        if self.field == Field::Word {
+            return (Listed::Many(lists.finish(Keep::No, store)), counts);
+        }
+        let [starts, terms] = [starts, flat]
+            .map(|values| Column::write(values.into_iter().map(u64::from), Keep::Yes, store));
+        (Listed::Few { starts, terms }, counts)
     }
 
     /// Sorts the occurrences by term, by counting: each term's rows, and for words its positions.
-    fn invert(mut self, order: &[u32], renumbered: &[u32]) -> (BlobsWriter, Option<BlobsWriter>) {
-        let mut next = vec![0u32; renumbered.len()];
-        for token in &mut self.tokens {
-            let term = renumbered[(*token >> 1) as usize] >> 1;
-            *token = term << 1 | *token & 1;
-            next[term as usize] += 1;
-        }
+    fn invert(mut self, terms: usize) -> (BlobsWriter, Option<BlobsWriter>) {
+        let mut next = vec![0u32; terms];
+        self.tokens.iter().for_each(|token| next[(token >> 2) as usize] += 1);
         next.iter_mut().fold(0, |start, slot| start + std::mem::replace(slot, start));
         let mut occurrences = vec![(0, 0); self.tokens.len()];
-        for (number, &row) in order.iter().enumerate() {
+        for (number, row) in self.rows().enumerate() {
             interrupt::check_at(number);
-            for (position, token) in self.row(row).iter().enumerate() {
-                let slot = &mut next[(token >> 1) as usize];
+            for (position, token) in row.iter().enumerate() {
+                let slot = &mut next[(token >> 2) as usize];
                 occurrences[*slot as usize] = (number as u32, (position as u32) << 1 | token & 1);
                 *slot += 1;
             }
         }
         self.tokens = Vec::new();
 
-        let mut postings = BlobsWriter::new(PROBED_CHUNK);
-        let mut positions = (self.field == Field::Word).then(|| BlobsWriter::new(PROBED_CHUNK));
+        let mut postings = BlobsWriter::new(TERMS_CHUNK);
+        let mut positions = (self.field == Field::Word).then(|| BlobsWriter::new(TERMS_CHUNK));
         let (mut start, mut values) = (0, Vec::new());
         for end in next {
             let of_term = &occurrences[start..end as usize];

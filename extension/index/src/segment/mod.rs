@@ -10,10 +10,12 @@ mod terms;
 mod times;
 mod tombstones;
 
+use std::cell::RefCell;
+
 use serde::{Deserialize, Serialize};
 
 pub use builder::{Builder, MAX_WEIGHT};
-pub(crate) use field::{FieldIndex, Tally, term_hash};
+pub(crate) use field::{FieldIndex, term_hash};
 pub use moods::Mood;
 pub(crate) use moods::{Moods, Summary};
 pub(crate) use points::Points;
@@ -53,23 +55,21 @@ struct Counter {
 pub struct Segment {
     store: Store,
     header: Header,
+    /// What counts of distinct authors have learned of this segment's authors, and for which numbering.
+    pub(crate) author_numbers: RefCell<(u64, Vec<u32>)>,
 }
 
 impl Segment {
     /// Reads the header alone; everything else is read when a query needs it.
     pub fn open(source: Box<dyn Source>) -> Result<Segment> {
         let (store, header) = Store::open(source)?;
-        Ok(Segment { store, header })
-    }
-
-    /// Points the segment at another handle to the same bytes, keeping what it has read.
-    pub fn rebind(&self, source: Box<dyn Source>) {
-        self.store.rebind(source);
+        Ok(Segment { store, header, author_numbers: RefCell::default() })
     }
 
     /// The bytes that the segment holds in memory.
     pub fn memory(&self) -> usize {
-        self.store.memory() + size_of::<Header>() + size_of_val(self.header.fields.as_slice())
+        let header = size_of::<Header>() + size_of_val(self.header.fields.as_slice());
+        header + self.store.memory() + 4 * self.author_numbers.borrow().1.len()
     }
 
     /// The part of [`Segment::memory`] that sweeping cannot free.

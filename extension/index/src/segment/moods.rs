@@ -158,6 +158,24 @@ impl<'a> Moods<'a> {
         self.layout.codes.gather(self.store, rows)
     }
 
+    /// Gives the mood of any run of `rows`, which ascend.
+    pub fn running_totals(&self, rows: &[u32]) -> Result<RunningTotals> {
+        let pack = |mood: Mood| {
+            (
+                mood.scored | mood.positive << COUNT_BITS | mood.negative << (2 * COUNT_BITS),
+                mood.sum,
+            )
+        };
+        let by_code: Vec<(u64, f64)> = self.by_code().into_iter().map(pack).collect();
+        let (mut totals, mut total) = (Vec::with_capacity(rows.len() + 1), (0, 0.0));
+        totals.push(total);
+        totals.extend(self.codes(rows)?.into_iter().map(|code| {
+            total = (total.0 + by_code[code as usize].0, total.1 + by_code[code as usize].1);
+            total
+        }));
+        Ok(RunningTotals(totals))
+    }
+
     /// A summary whose keys, shifted right by the returned bits, are Z-orders at `level`.
     /// Its running counts are row numbers.
     pub fn by_cell(&self, level: Level) -> Result<Option<(Summary, u8)>> {
@@ -171,6 +189,28 @@ impl<'a> Moods<'a> {
     /// A summary whose keys are periods.
     pub fn by_period(&self) -> Result<Summary> {
         Ok(Summary::read(self.store.chunk(self.layout.by_period, 0)?))
+    }
+}
+
+/// Enough for the rows of any segment, and few enough for three counts to share a word.
+const COUNT_BITS: u32 = 21;
+
+/// Before each row and after the last: the scored, positive and negative rows, and the sum.
+pub struct RunningTotals(Vec<(u64, f64)>);
+
+impl RunningTotals {
+    #[inline]
+    pub fn between(&self, places: Range<usize>) -> Mood {
+        let (before, after) = (self.0[places.start], self.0[places.end]);
+        let count =
+            |place: u32| (after.0 - before.0) >> (place * COUNT_BITS) & ((1 << COUNT_BITS) - 1);
+        Mood {
+            count: places.len() as u64,
+            scored: count(0),
+            positive: count(1),
+            negative: count(2),
+            sum: after.1 - before.1,
+        }
     }
 }
 

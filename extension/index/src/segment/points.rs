@@ -18,7 +18,7 @@ const SCALES: [f64; 4] = [1e6, 1e7, 1e8, 1e9];
 #[derive(Serialize, Deserialize)]
 pub(super) struct Layout {
     pub located: u32,
-    bounds: Option<Bounds>,
+
     blocks: Section,
     /// The Z-order of each block's first point, then each block's bounds.
     guide: Section,
@@ -49,13 +49,8 @@ impl Layout {
                     .for_each(|v| out.put_f64_le(v));
             }
         });
-        let bounds = Bounds::of(points.iter().copied());
-        Layout {
-            located: points.len() as u32,
-            bounds,
-            blocks: store.add(section, Keep::Yes),
-            guide,
-        }
+
+        Layout { located: points.len() as u32, blocks: store.add(section, Keep::Yes), guide }
     }
 }
 
@@ -91,10 +86,6 @@ impl<'a> Points<'a> {
         let z_orders = Packed::read(&mut bounds);
         let (xs, ys) = Default::default();
         Ok(Points { layout, store, z_orders, bounds, block: None, scale: 0.0, xs, ys })
-    }
-
-    pub fn bounds(&self) -> Option<Bounds> {
-        self.layout.bounds
     }
 
     pub fn blocks(&self) -> Range<u32> {
