@@ -61,9 +61,6 @@ async fn run() -> anyhow::Result<()> {
         .with_writer(std::io::stderr)
         .with_ansi(std::io::stderr().is_terminal())
         .with_target(false);
-    tracing_subscriber::registry()
-        .with(lines)
-        .with(cli.log)
-        .init();
+    tracing_subscriber::registry().with(lines).with(cli.log).init();
     cli.command.run().await
 }
