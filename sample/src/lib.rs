@@ -64,8 +64,8 @@ impl Corpus {
                 progress = rhythm::bend(progress, start_ms, self.days);
             }
             let ms = start_ms + (progress * span_ms as f64) as i64;
-            let id =
-                ((ms - ID_EPOCH_MS) as u64) << ID_COUNTER_BITS | serial % (1 << ID_COUNTER_BITS);
+            let counter = serial % (1 << ID_COUNTER_BITS);
+            let id = (((ms - ID_EPOCH_MS) as u64) << ID_COUNTER_BITS) | counter;
             let time = DateTime::from_timestamp_millis(ms).unwrap_or_default();
 
             let (author, mut home, city) = loop {

@@ -151,7 +151,7 @@ impl Relation {
                     && pg_sys::pg_attribute_aclcheck_all(
                         table,
                         user,
-                        select,
+                        SELECT,
                         pg_sys::AclMaskHow::ACLMASK_ANY,
                     ) == OK
         }
