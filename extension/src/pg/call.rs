@@ -97,9 +97,10 @@ impl Call {
         unsafe {
             let function = (*self.info).flinfo;
             if (*function).fn_extra.is_null() {
-                (*function).fn_extra = PgMemoryContexts::For((*function).fn_mcxt)
-                    .leak_and_drop_on_delete(make())
-                    .cast();
+                // Made in that context too, since the current one may be emptied after each row.
+                let mut memory = PgMemoryContexts::For((*function).fn_mcxt);
+                let value = memory.switch_to(|_| make());
+                (*function).fn_extra = memory.leak_and_drop_on_delete(value).cast();
             }
             &*(*function).fn_extra.cast()
         }

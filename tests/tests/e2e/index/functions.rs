@@ -189,6 +189,24 @@ fn an_area_may_be_in_any_srid_or_past_the_date_line() {
 }
 
 #[test]
+fn points_may_be_stored_in_any_srid() {
+    let (_database, mut client) = table_of("VALUES (NULL, NULL)");
+    client.run(
+        "INSERT INTO t (geom)
+         SELECT ST_Transform(ST_Point(i % 100 + 0.5, i % 60 + 0.5, 4326), 3857) FROM generate_series(1, 3000) AS i",
+    );
+    assert_eq!(
+        client.rows("SELECT cell, count FROM starling.heatmap('t')"),
+        client.rows("SELECT starling.grid_cell(geom, 7), count(*) FROM t WHERE geom IS NOT NULL GROUP BY 1 ORDER BY 1")
+    );
+    assert_eq!(
+        client
+            .value::<i64>("SELECT starling.count_matches('t', area => starling.box(0, 0, 10, 90))"),
+        300
+    );
+}
+
+#[test]
 fn only_segments_in_the_range_of_time_are_read() {
     let (_database, mut client) = notes();
     client.run("UPDATE starling.segments SET data = '' WHERE kind = 's' AND partition = 'notes_feb'::regclass");
