@@ -13,8 +13,7 @@ use starling_tests::{PATIENCE, free_port};
 
 use crate::corpus::Profile;
 use crate::engine::{
-    self, Bench, Http, Load, Results, creation_times, daily_counts, folder_bytes, items,
-    keyed_counts, timed,
+    self, Bench, Http, Load, Results, creation_times, folder_bytes, items, keyed_counts, timed,
 };
 use crate::question::{Counts, Facet, Field, Question, cell_side};
 
@@ -129,10 +128,16 @@ fn request(question: &Question, profile: &Profile) -> Value {
                 let geom = format!(r#"["{west} {south}" TO "{east} {north}"]"#);
                 json!({"type": "heatmap", "field": "coord_hm", "gridLevel": level, "geom": geom})
             }
-            Facet::Daily => json!({
-                "type": "range", "field": "created_at", "gap": "+1DAY",
-                "start": time(profile.first) + "/DAY", "end": time(profile.last) + "/DAY+1DAY",
-            }),
+            // Only the classic range facet can count from doc values in one pass.
+            Facet::Daily => {
+                request["params"] = json!({
+                    "facet": true, "facet.range": "created_at", "facet.range.method": "dv",
+                    "facet.range.gap": "+1DAY", "json.nl": "map",
+                    "facet.range.start": time(profile.first) + "/DAY",
+                    "facet.range.end": time(profile.last) + "/DAY+1DAY",
+                });
+                continue;
+            }
             Facet::Top(field, limit) => {
                 let field = match field {
                     Field::Hashtag => "hashtags",
@@ -151,7 +156,13 @@ fn counts(facet: Facet, answer: &Value, n: usize) -> Option<Counts> {
     match facet {
         Facet::Count => Some(vec![(String::new(), answer["response"]["numFound"].as_u64()?)]),
         Facet::Newest(_) => creation_times(&answer["response"]["docs"]),
-        Facet::Daily => daily_counts(&found["buckets"], "val"),
+        Facet::Daily => {
+            let days =
+                answer["facet_counts"]["facet_ranges"]["created_at"]["counts"].as_object()?;
+            days.iter()
+                .map(|(time, count)| Some((time.get(..10)?.into(), count.as_u64()?)))
+                .collect()
+        }
         Facet::Top(..) => keyed_counts(&found["buckets"], "val"),
         Facet::Heatmap(level) => {
             let edge =

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use postgres::Client;
-use starling_embedded::{Options, Scratch, Server};
+use starling_embedded::{Options, Server};
 use starling_tests::{Database, Sql, server_options, start_server, wait_until};
 
 use super::{NOTES, assert_notes_agree, assert_sound, notes};
@@ -61,7 +61,7 @@ fn a_standby_answers_as_its_primary_does_and_can_be_promoted() {
     let url = primary.url("postgres", "postgres");
     let mut writer = Client::open(&url);
     writer.run(&format!("CREATE EXTENSION starling CASCADE; {NOTES}"));
-    let folder = Scratch::new().unwrap();
+    let folder = tempfile::tempdir().unwrap();
     let mut backup = Command::new(primary.installation().program("pg_basebackup"));
     backup.args([
         "--dbname",
