@@ -9,4 +9,5 @@ pub mod relation;
 pub mod scan;
 pub mod snapshot;
 pub mod time;
+pub mod toast_page;
 pub mod value;

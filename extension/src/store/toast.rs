@@ -9,13 +9,17 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use bytes::Bytes;
-use pgrx::pg_sys::{self, Datum, ItemPointerData, Oid};
+use pgrx::pg_sys::{self, Datum, Oid};
 use starling_index::{Error, Result, Source};
 
 use crate::pg::relation::Relation;
+use crate::pg::toast_page::ChunkAddress;
 
 /// Addresses are looked up for this many chunks at a time.
 const GROUP: usize = 512;
+
+/// Of scattered chunks, this many are asked for before the first of them is read.
+const PREFETCHED: usize = 32;
 
 const LOST: Error = Error::Corrupt("a TOAST chunk is missing");
 
@@ -33,7 +37,7 @@ pub struct External {
     size: usize,
     /// The file that `addresses` point into.
     file: Cell<u32>,
-    addresses: RefCell<Vec<Vec<ItemPointerData>>>,
+    addresses: RefCell<Vec<Vec<ChunkAddress>>>,
     chunk_size: Cell<usize>,
 }
 
@@ -91,7 +95,14 @@ impl Source for Stored {
     fn read(&self, range: Range<usize>) -> Result<Bytes> {
         match self {
             Stored::Inline(bytes) => Ok(bytes.slice(range)),
-            Stored::External(external) => external.read(range),
+            Stored::External(external) => external.read(&[range]),
+        }
+    }
+
+    fn read_many(&self, ranges: &[Range<usize>]) -> Result<Bytes> {
+        match self {
+            Stored::Inline(bytes) => bytes.read_many(ranges),
+            Stored::External(external) => external.read(ranges),
         }
     }
 
@@ -106,59 +117,67 @@ impl Source for Stored {
 }
 
 impl External {
-    fn read(&self, range: Range<usize>) -> Result<Bytes> {
-        let table = Relation::open(self.table);
+    fn read(&self, ranges: &[Range<usize>]) -> Result<Bytes> {
+        let (table, value) = (Relation::open(self.table), self.value.to_u32());
+        let groups = &mut *self.addresses.borrow_mut();
         if self.file.get() != table.file_number() {
-            self.addresses.take();
+            groups.clear();
             // All chunks but the last are as large as the first.
-            self.chunk_size.set(self.with_chunk(&table, 0, <[u8]>::len)?.max(1));
+            let first = self.address(groups, &table, 0)?.read(&table, value, 0, <[u8]>::len);
+            self.chunk_size.set(first.filter(|&size| size > 0).ok_or(LOST)?);
             self.file.set(table.file_number());
         }
-        let (chunk_size, mut bytes) = (self.chunk_size.get(), Vec::with_capacity(range.len()));
-        for number in range.start / chunk_size..range.end.div_ceil(chunk_size) {
-            let start = number * chunk_size;
-            let wanted = range.start.saturating_sub(start)..(range.end - start).min(chunk_size);
-            let copy = |chunk: &[u8]| chunk.get(wanted).map(|part| bytes.extend_from_slice(part));
-            self.with_chunk(&table, number, copy)?.ok_or(LOST)?;
+        let (chunk_size, mut parts) = (self.chunk_size.get(), Vec::with_capacity(2 * ranges.len()));
+        for range in ranges {
+            for number in range.start / chunk_size..range.end.div_ceil(chunk_size) {
+                let start = number * chunk_size;
+                let wanted = range.start.saturating_sub(start)..(range.end - start).min(chunk_size);
+                parts.push((number, self.address(groups, &table, number)?, wanted));
+            }
+        }
+        let mut bytes = Vec::with_capacity(ranges.iter().map(Range::len).sum());
+        for parts in parts.chunks_mut(PREFETCHED) {
+            if ranges.len() > 1 {
+                parts
+                    .iter_mut()
+                    .for_each(|(_, address, wanted)| address.prefetch(&table, chunk_size, wanted));
+            }
+            for (number, address, wanted) in parts {
+                let copy = |chunk: &[u8]| {
+                    chunk.get(wanted.clone()).map(|part| bytes.extend_from_slice(part))
+                };
+                address.read(&table, value, *number as u32, copy).flatten().ok_or(LOST)?;
+                // The chunks on the same page are in the same buffer.
+                let group = groups[*number / GROUP].iter_mut();
+                for near in group.skip((*number % GROUP).saturating_sub(3)).take(7) {
+                    near.buffer =
+                        if near.block == address.block { address.buffer } else { near.buffer };
+                }
+            }
         }
         Ok(bytes.into())
     }
 
-    fn with_chunk<R>(
+    #[inline]
+    fn address(
         &self,
+        groups: &mut Vec<Vec<ChunkAddress>>,
         table: &Relation,
         number: usize,
-        read: impl FnOnce(&[u8]) -> R,
-    ) -> Result<R> {
-        let mut groups = self.addresses.borrow_mut();
-        let len = groups.len().max(number / GROUP + 1);
-        groups.resize(len, Vec::new());
+    ) -> Result<ChunkAddress> {
+        if groups.len() <= number / GROUP {
+            groups.resize(number / GROUP + 1, Vec::new());
+        }
         let group = &mut groups[number / GROUP];
         if group.is_empty() {
             pgrx::check_for_interrupts!();
             *group = self.look_up(table, number / GROUP * GROUP);
         }
-        let t_self = *group.get(number % GROUP).ok_or(LOST)?;
-        let (mut tuple, mut buffer) = (pg_sys::HeapTupleData { t_self, ..Default::default() }, 0);
-        // SAFETY: a chunk is as visible as its value, so any snapshot will do. A TOAST row is an
-        // OID, a number and a plain bytea, none of them NULL, and its page is pinned while it is read.
-        unsafe {
-            let any = &raw mut pg_sys::SnapshotAnyData;
-            if !pg_sys::heap_fetch(table.as_ptr(), any, &mut tuple, &mut buffer, false) {
-                return Err(LOST);
-            }
-            let columns = tuple.t_data.byte_add((*tuple.t_data).t_hoff.into());
-            let is_wanted =
-                columns.cast::<[u32; 2]>().read() == [self.value.to_u32(), number as u32];
-            let result =
-                is_wanted.then(|| read(pgrx::varlena_to_byte_slice(columns.byte_add(8).cast())));
-            pg_sys::ReleaseBuffer(buffer);
-            result.ok_or(LOST)
-        }
+        group.get(number % GROUP).copied().ok_or(LOST)
     }
 
     /// The addresses of a group of chunks, from the index alone.
-    fn look_up(&self, table: &Relation, first: usize) -> Vec<ItemPointerData> {
+    fn look_up(&self, table: &Relation, first: usize) -> Vec<ChunkAddress> {
         let mut keys = [pg_sys::ScanKeyData::default(); 2];
         let [equal, at_least] =
             [pg_sys::BTEqualStrategyNumber, pg_sys::BTGreaterEqualStrategyNumber];
@@ -200,7 +219,10 @@ impl External {
                     .as_ref()
                     .copied()
             };
-            let addresses = std::iter::from_fn(next).take(GROUP).collect();
+            let found =
+                std::iter::from_fn(next).take(GROUP).map(pgrx::itemptr::item_pointer_get_both);
+            let addresses =
+                found.map(|(block, item)| ChunkAddress { block, item, buffer: 0 }).collect();
             pg_sys::index_endscan(scan);
             addresses
         }

@@ -21,14 +21,24 @@ impl Tally {
     pub fn of(index: &FieldIndex, rows: &RowSet, zeros: &mut Vec<u32>) -> Result<Tally> {
         interrupt::check();
         let missing = rows.few_missing();
-        zeros.resize(zeros.len().max(index.len() as usize), 0);
-        let mut seen = RowSet::none(index.len());
-        index.for_each_listed(&missing.as_ref().unwrap_or(rows).to_vec(), |_, term| {
-            zeros[term as usize] += 1;
-            seen.insert(term);
-        })?;
-        let terms = seen.to_vec();
-        let counts = terms.iter().map(|&term| std::mem::take(&mut zeros[term as usize])).collect();
+        let counted = missing.as_ref().unwrap_or(rows).to_vec();
+        let mut listed = Vec::with_capacity(counted.len());
+        index.for_each_listed(&counted, |_, term| listed.push(term))?;
+        let (terms, counts): (Vec<u32>, Vec<u32>) = if listed.len() < index.len() as usize / 64 {
+            listed.sort_unstable();
+            listed.chunk_by(u32::eq).map(|run| (run[0], run.len() as u32)).unzip()
+        } else {
+            zeros.resize(zeros.len().max(index.len() as usize), 0);
+            let mut seen = RowSet::none(index.len());
+            for term in listed {
+                zeros[term as usize] += 1;
+                seen.insert(term);
+            }
+            let terms = seen.to_vec();
+            let counts =
+                terms.iter().map(|&term| std::mem::take(&mut zeros[term as usize])).collect();
+            (terms, counts)
+        };
         Ok(Tally { hashes: index.hashes(&terms)?, terms, counts, is_complement: missing.is_some() })
     }
 

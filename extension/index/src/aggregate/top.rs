@@ -63,7 +63,7 @@ impl Top {
         let mut open: Vec<(Reverse<u64>, u32)> =
             open.map(|(hash, &(total, _))| (Reverse(total), hash)).collect();
         // Until the list is full there is no bar, and a few heavy hashes will set one.
-        let opening = 2 * self.max_rows + 16;
+        let opening = self.max_rows + self.max_rows / 4 + 8;
         if self.best.len() < self.max_rows && open.len() > opening {
             open.select_nth_unstable(opening);
             open.truncate(opening);

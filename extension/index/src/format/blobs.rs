@@ -78,6 +78,45 @@ impl BlobsWriter {
 }
 
 impl Blobs {
+    /// Calls `visit` with each place in `numbers`, which ascend, and that number's blob.
+    #[inline]
+    pub fn for_each(
+        &self,
+        store: &Store,
+        numbers: &[u32],
+        mut visit: impl FnMut(usize, &[u8]),
+    ) -> Result<()> {
+        const BATCH: usize = 256;
+        let mut reader = self.reader(store)?;
+        // With a blob in most chunks, reading straight through is quicker.
+        if numbers.len() > reader.chunks() {
+            return (0..).zip(numbers).try_for_each(|(place, &number)| {
+                reader.get(number).map(|blob| visit(place, blob))
+            });
+        }
+        reader.firsts.warm();
+        let mut known = 0;
+        for (batch, numbers) in numbers.chunks(BATCH).enumerate() {
+            let locate = |&number: &u32| {
+                known = reader.firsts.count_up_to(number.into(), known);
+                known - 1
+            };
+            let mut indexes: Vec<usize> = numbers.iter().map(locate).collect();
+            indexes.dedup();
+            let mut chunks = indexes.iter().zip(store.chunks(self.chunks, &indexes)?);
+            for (place, &number) in numbers.iter().enumerate() {
+                if let Some((&index, bytes)) =
+                    (!reader.holds(number)).then(|| chunks.next()).flatten()
+                {
+                    reader.open(index, bytes);
+                }
+                visit(batch * BATCH + place, reader.get(number)?);
+            }
+            reader.len = 0;
+        }
+        Ok(())
+    }
+
     pub fn reader<'a>(&self, store: &'a Store) -> Result<BlobsReader<'a>> {
         Ok(BlobsReader {
             store,
@@ -108,12 +147,17 @@ pub struct BlobsReader<'a> {
 impl BlobsReader<'_> {
     #[inline]
     pub fn get(&mut self, number: u32) -> Result<&[u8]> {
-        if number.wrapping_sub(self.first) >= self.len {
+        if !self.holds(number) {
             let known = if number >= self.first { self.chunk } else { 0 };
             self.turn_to(self.firsts.count_up_to(number.into(), known) - 1)?;
         }
         let index = (number - self.first) as usize;
         Ok(&self.bytes[self.starts.get(index) as usize..self.starts.get(index + 1) as usize])
+    }
+
+    #[inline]
+    fn holds(&self, number: u32) -> bool {
+        number.wrapping_sub(self.first) < self.len
     }
 
     pub fn chunks(&self) -> usize {
@@ -122,11 +166,16 @@ impl BlobsReader<'_> {
 
     /// Moves to a chunk, and returns the numbers of its blobs.
     pub fn turn_to(&mut self, chunk: usize) -> Result<std::ops::Range<u32>> {
-        self.bytes = self.store.chunk_through(self.section, chunk, &mut self.window)?;
+        let bytes = self.store.chunk_through(self.section, chunk, &mut self.window)?;
+        self.open(chunk, bytes);
+        Ok(self.first..self.first + self.len)
+    }
+
+    fn open(&mut self, chunk: usize, bytes: Bytes) {
+        self.bytes = bytes;
         self.starts = Packed::read(&mut self.bytes);
         self.chunk = chunk;
         self.first = self.firsts.get(chunk) as u32;
         self.len = self.starts.len() as u32 - 1;
-        Ok(self.first..self.first + self.len)
     }
 }

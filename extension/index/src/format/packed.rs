@@ -77,6 +77,11 @@ impl Packed {
         gather(self, places, first, values);
     }
 
+    /// Reads through the list, which is quicker than many searches that each wait for memory.
+    pub fn warm(&self) {
+        std::hint::black_box(self.bits.iter().step_by(64).fold(0, |all, byte| all ^ byte));
+    }
+
     /// Fills `values` from the start of the list.
     pub fn unpack(&self, values: &mut [u32]) {
         unpack(self, values);

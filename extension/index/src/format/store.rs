@@ -24,6 +24,12 @@ pub trait Source {
     /// `range` lies within `size`.
     fn read(&self, range: Range<usize>) -> Result<Bytes>;
 
+    /// Several slices, one after another. A source may overlap the waits for them.
+    fn read_many(&self, ranges: &[Range<usize>]) -> Result<Bytes> {
+        let slices = ranges.iter().map(|range| self.read(range.clone()));
+        Ok(slices.collect::<Result<Vec<_>>>()?.concat().into())
+    }
+
     /// The bytes that this value itself holds in memory.
     fn memory(&self) -> usize;
 }
@@ -181,16 +187,9 @@ impl Store {
             return Ok(chunk.clone());
         }
         interrupt::check();
-        let source = &*self.source;
-        let mut grown = 0;
-        let table = match &mut loaded.table {
-            Some(table) => table,
-            empty => {
-                grown += placement.table.len();
-                empty.insert(placement.read_table(source)?)
-            }
-        };
-        let range = placement.chunk_range(table, index);
+        let (source, mut grown) = (&*self.source, 0);
+        let table = self.table(placement, loaded)?;
+        let (range, chunks) = (placement.chunk_range(table, index), table.len());
         let chunk = match placement.keep {
             Keep::No => {
                 unseal(window.read(source, range, placement.table.start as usize)?, index as u32)?
@@ -198,7 +197,7 @@ impl Store {
             Keep::Yes => {
                 let chunk = unseal(read(source, range)?, index as u32)?;
                 if loaded.chunks.is_empty() {
-                    loaded.chunks.resize(table.len(), None);
+                    loaded.chunks.resize(chunks, None);
                     grown += size_of_val(loaded.chunks.as_slice());
                 }
                 grown += chunk.len();
@@ -209,6 +208,35 @@ impl Store {
         loaded.memory += grown;
         self.memory.set(self.memory.get() + grown);
         Ok(chunk)
+    }
+
+    /// Scattered chunks of a section, fetched together and not kept.
+    pub fn chunks(&self, section: Section, indexes: &[usize]) -> Result<Vec<Bytes>> {
+        interrupt::check();
+        let placement = &self.placements[usize::from(section.0)];
+        let loaded = &mut self.loaded.borrow_mut()[usize::from(section.0)];
+        loaded.used = true;
+        let table = self.table(placement, loaded)?;
+        let ranges: Vec<_> =
+            indexes.iter().map(|&index| placement.chunk_range(table, index)).collect();
+        let mut all = self.source.read_many(&ranges)?;
+        indexes
+            .iter()
+            .zip(ranges)
+            .map(|(&index, range)| unseal(all.split_to(range.len()), index as u32))
+            .collect()
+    }
+
+    fn table<'a>(&self, placement: &Placement, loaded: &'a mut Loaded) -> Result<&'a Packed> {
+        Ok(match &mut loaded.table {
+            Some(table) => table,
+            empty => {
+                let table = placement.read_table(&*self.source)?;
+                loaded.memory += placement.table.len();
+                self.memory.set(self.memory.get() + placement.table.len());
+                empty.insert(table)
+            }
+        })
     }
 
     /// Reads every chunk from the source, keeping none.

@@ -153,12 +153,9 @@ impl<'a> FieldIndex<'a> {
                 let terms = terms.gather(self.store, &numbers)?;
                 places.into_iter().zip(terms).for_each(|(place, term)| visit(place as usize, term));
             }
-            Listed::Many(lists) => {
-                let mut lists = lists.reader(self.store)?;
-                for (place, &row) in rows.iter().enumerate() {
-                    integers::read_deltas(lists.get(row)?, 0).for_each(|term| visit(place, term));
-                }
-            }
+            Listed::Many(lists) => lists.for_each(self.store, rows, |place, list| {
+                integers::read_deltas(list, 0).for_each(|term| visit(place, term));
+            })?,
         }
         Ok(())
     }
