@@ -25,7 +25,7 @@ impl Tally {
         let mut listed = Vec::with_capacity(counted.len());
         index.for_each_listed(&counted, |_, term| listed.push(term))?;
         let (terms, counts): (Vec<u32>, Vec<u32>) = if listed.len() < index.len() as usize / 64 {
-            listed.sort_unstable();
+            radsort::sort(&mut listed);
             listed.chunk_by(u32::eq).map(|run| (run[0], run.len() as u32)).unzip()
         } else {
             zeros.resize(zeros.len().max(index.len() as usize), 0);

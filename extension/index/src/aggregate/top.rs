@@ -59,16 +59,22 @@ impl Top {
 
     fn next_round(&mut self) -> Option<ExactCounts> {
         let bar = self.bar();
-        let open = (0..).zip(&self.unread).filter(|(_, (total, _))| *total >= bar);
-        let mut open: Vec<(Reverse<u64>, u32)> =
-            open.map(|(hash, &(total, _))| (Reverse(total), hash)).collect();
+        let mut open: Vec<(Reverse<u64>, u32)> = Vec::new();
         // Until the list is full there is no bar, and a few heavy hashes will set one.
         let opening = self.max_rows + self.max_rows / 4 + 8;
-        if self.best.len() < self.max_rows && open.len() > opening {
-            open.select_nth_unstable(opening);
-            open.truncate(opening);
+        let most = if self.best.len() < self.max_rows { opening } else { HASHES };
+        let mut least = bar;
+        for (hash, &(total, _)) in (0..).zip(&self.unread) {
+            if total >= least {
+                open.push((Reverse(total), hash));
+                if open.len() == 2 * most {
+                    least = open.select_nth_unstable(most).1.0.0 + 1;
+                    open.truncate(most);
+                }
+            }
         }
         open.sort_unstable();
+        open.truncate(most);
         let mut bytes = 0;
         let hashes = open.into_iter().map_while(|(_, hash)| {
             (bytes < MEMORY_BUDGET).then(|| {

@@ -94,27 +94,26 @@ impl Blobs {
                 reader.get(number).map(|blob| visit(place, blob))
             });
         }
-        reader.firsts.warm();
-        let mut known = 0;
-        for (batch, numbers) in numbers.chunks(BATCH).enumerate() {
-            let locate = |&number: &u32| {
-                known = reader.firsts.count_up_to(number.into(), known);
-                known - 1
-            };
-            let mut indexes: Vec<usize> = numbers.iter().map(locate).collect();
-            indexes.dedup();
-            let mut chunks = indexes.iter().zip(store.chunks(self.chunks, &indexes)?);
-            for (place, &number) in numbers.iter().enumerate() {
-                if let Some((&index, bytes)) =
-                    (!reader.holds(number)).then(|| chunks.next()).flatten()
-                {
-                    reader.open(index, bytes);
+        let (firsts, mut known, mut place) = (reader.firsts, 0, 0);
+        firsts.warm();
+        let locate = |&number: &u32| {
+            known = firsts.count_up_to(number.into(), known);
+            known - 1
+        };
+        let mut indexes: Vec<usize> = numbers.iter().map(locate).collect();
+        indexes.dedup();
+        indexes.chunks(BATCH).try_for_each(|indexes| {
+            store.for_each_chunk(self.chunks, indexes, |index, mut bytes| {
+                let (starts, first) = (Packed::read(&mut bytes), firsts.get(index) as u32);
+                let within = |&number: &u32| {
+                    Some((number - first) as usize).filter(|at| at + 1 < starts.len())
+                };
+                while let Some(at) = numbers.get(place).and_then(within) {
+                    visit(place, &bytes[starts.get(at) as usize..starts.get(at + 1) as usize]);
+                    place += 1;
                 }
-                visit(batch * BATCH + place, reader.get(number)?);
-            }
-            reader.len = 0;
-        }
-        Ok(())
+            })
+        })
     }
 
     pub fn reader<'a>(&self, store: &'a Store) -> Result<BlobsReader<'a>> {
@@ -147,17 +146,12 @@ pub struct BlobsReader<'a> {
 impl BlobsReader<'_> {
     #[inline]
     pub fn get(&mut self, number: u32) -> Result<&[u8]> {
-        if !self.holds(number) {
+        if number.wrapping_sub(self.first) >= self.len {
             let known = if number >= self.first { self.chunk } else { 0 };
             self.turn_to(self.firsts.count_up_to(number.into(), known) - 1)?;
         }
         let index = (number - self.first) as usize;
         Ok(&self.bytes[self.starts.get(index) as usize..self.starts.get(index + 1) as usize])
-    }
-
-    #[inline]
-    fn holds(&self, number: u32) -> bool {
-        number.wrapping_sub(self.first) < self.len
     }
 
     pub fn chunks(&self) -> usize {
@@ -166,16 +160,11 @@ impl BlobsReader<'_> {
 
     /// Moves to a chunk, and returns the numbers of its blobs.
     pub fn turn_to(&mut self, chunk: usize) -> Result<std::ops::Range<u32>> {
-        let bytes = self.store.chunk_through(self.section, chunk, &mut self.window)?;
-        self.open(chunk, bytes);
-        Ok(self.first..self.first + self.len)
-    }
-
-    fn open(&mut self, chunk: usize, bytes: Bytes) {
-        self.bytes = bytes;
+        self.bytes = self.store.chunk_through(self.section, chunk, &mut self.window)?;
         self.starts = Packed::read(&mut self.bytes);
         self.chunk = chunk;
         self.first = self.firsts.get(chunk) as u32;
         self.len = self.starts.len() as u32 - 1;
+        Ok(self.first..self.first + self.len)
     }
 }

@@ -1,10 +1,12 @@
 //! Integers as offsets from their minimum, in as few bits as the largest needs.
 
+use std::ops::Deref;
+
 use bytes::{Buf, BufMut, Bytes};
 
 #[derive(Debug, Clone, Default)]
-pub struct Packed {
-    bits: Bytes,
+pub struct Packed<B = Bytes> {
+    bits: B,
     base: u64,
     mask: u64,
     width: usize,
@@ -37,8 +39,21 @@ impl Packed {
         out.extend_from_slice(&pending.to_le_bytes()[..pending_bits.div_ceil(8) as usize]);
     }
 
+    /// Sets each of `values` to the value at the place beside it, counted from `first`.
+    pub fn gather(&self, places: &[u32], first: u32, values: &mut [u32]) {
+        gather(self, places, first, values);
+    }
+
+    /// Fills `values` from the start of the list.
+    pub fn unpack(&self, values: &mut [u32]) {
+        unpack(self, values);
+    }
+}
+
+impl<B: Buf + Clone + Deref<Target = [u8]>> Packed<B> {
     /// Takes one packed list off the front of `chunk`.
-    pub fn read(chunk: &mut Bytes) -> Packed {
+    #[inline]
+    pub fn read(chunk: &mut B) -> Self {
         let len = chunk.get_u32_le() as usize;
         let width = usize::from(chunk.get_u8());
         let base = chunk.get_u64_le();
@@ -72,19 +87,9 @@ impl Packed {
         (0..self.len).map(|index| self.get(index))
     }
 
-    /// Sets each of `values` to the value at the place beside it, counted from `first`.
-    pub fn gather(&self, places: &[u32], first: u32, values: &mut [u32]) {
-        gather(self, places, first, values);
-    }
-
     /// Reads through the list, which is quicker than many searches that each wait for memory.
     pub fn warm(&self) {
         std::hint::black_box(self.bits.iter().step_by(64).fold(0, |all, byte| all ^ byte));
-    }
-
-    /// Fills `values` from the start of the list.
-    pub fn unpack(&self, values: &mut [u32]) {
-        unpack(self, values);
     }
 
     /// In a sorted list, how many values are `value` or less. At least `from` are known to be,

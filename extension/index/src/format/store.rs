@@ -210,8 +210,13 @@ impl Store {
         Ok(chunk)
     }
 
-    /// Scattered chunks of a section, fetched together and not kept.
-    pub fn chunks(&self, section: Section, indexes: &[usize]) -> Result<Vec<Bytes>> {
+    /// Calls `visit` with each of some scattered chunks, which are fetched together and not kept.
+    pub fn for_each_chunk(
+        &self,
+        section: Section,
+        indexes: &[usize],
+        mut visit: impl FnMut(usize, &[u8]),
+    ) -> Result<()> {
         interrupt::check();
         let placement = &self.placements[usize::from(section.0)];
         let loaded = &mut self.loaded.borrow_mut()[usize::from(section.0)];
@@ -219,12 +224,14 @@ impl Store {
         let table = self.table(placement, loaded)?;
         let ranges: Vec<_> =
             indexes.iter().map(|&index| placement.chunk_range(table, index)).collect();
-        let mut all = self.source.read_many(&ranges)?;
-        indexes
-            .iter()
-            .zip(ranges)
-            .map(|(&index, range)| unseal(all.split_to(range.len()), index as u32))
-            .collect()
+        let all = self.source.read_many(&ranges)?;
+        let mut rest = &all[..];
+        for (&index, range) in indexes.iter().zip(ranges) {
+            let sealed;
+            (sealed, rest) = rest.split_at(range.len());
+            visit(index, checksum::open(sealed, index as u32)?);
+        }
+        Ok(())
     }
 
     fn table<'a>(&self, placement: &Placement, loaded: &'a mut Loaded) -> Result<&'a Packed> {

@@ -32,6 +32,8 @@ pub fn run(bench: &Bench, tuned: bool) -> Result<Results> {
             command(&["import", "--source", starling_sample::SOURCE]).arg(&bench.corpus.csv);
         let (time, ()) = timed(|| engine::run(&mut import.command))?;
         client.run("VACUUM ANALYZE");
+        // By now the last partition counts as idle, so its small segments are merged.
+        client.run("CALL starling.maintain()");
         client.run("CHECKPOINT");
         let [rows, bytes, index_bytes] = [
             "SELECT count(*) FROM social.posts",
