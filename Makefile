@@ -26,7 +26,8 @@ PG_MAJOR = $$($(PG_CONFIG) --version | sed -E 's/^PostgreSQL ([0-9]+).*/\1/')
 # One set of packages and features for every command, so that nothing is compiled twice.
 WORKSPACE = --locked --workspace --no-default-features --features starling-extension/pg$(PG_MAJOR)
 
-.PHONY: build demo test test-build test-rust test-web lint install package bench web needs-build needs-test needs-lint
+.PHONY: build demo test test-build test-rust test-web lint install package bench bench-tools web
+.PHONY: needs-build needs-test needs-lint
 .NOTPARALLEL:
 
 build: web
@@ -60,8 +61,10 @@ install: build
 package: build
 	scripts/package "$(RELEASE)" "$(TARGET)/package" $(PG_MAJOR)
 
-bench: build
-	cargo build --release $(WORKSPACE) --bin bench
+bench-tools: build
+	cargo build --release $(WORKSPACE) --bins
+
+bench: bench-tools
 	"$(RELEASE)/bench" --folder "$(or $(BENCH_DIR),$(TARGET)/bench)" $(if $(ROWS),--rows $(ROWS)) \
 		$(if $(CSV),--csv "$(CSV)") $(if $(ENGINES),--engines "$(ENGINES)") $(if $(RELOAD),--reload "$(RELOAD)")
 
