@@ -7,7 +7,7 @@ use pgrx::pg_sys::Oid;
 use starling_index::policy::{
     MAX_WRITER_MERGE, MIN_SEGMENT_WEIGHT, background_merge, crowded_tier,
 };
-use starling_index::row::{RowBatch, Span};
+use starling_index::row::RowBatch;
 use starling_index::segment::{Builder, Tombstones};
 use starling_index::{Result, RowSet};
 
@@ -65,7 +65,7 @@ fn step(
         None => return Ok(false),
         Some(Merge::Tombstones(chosen)) => (chosen.clone(), vec![merge_tombstones(&chosen)?]),
         Some(Merge::Rows(chosen, heaviest)) => {
-            let span = chosen.iter().map(|piece| piece.span).fold(Span::EMPTY, Span::union);
+            let span = pieces::span(&chosen);
             merge_rows(
                 chosen,
                 all.iter().filter(|piece| piece.concerns(span) && piece.weight <= heaviest),

@@ -136,6 +136,11 @@ impl Piece {
     }
 }
 
+/// The times that some pieces cover together.
+pub fn span(pieces: &[&Piece]) -> Span {
+    pieces.iter().map(|piece| piece.span).fold(Span::EMPTY, Span::union)
+}
+
 /// Opens one stored segment, or indexes any number of plain batches as one.
 pub fn open(pieces: &[&Piece]) -> Result<Segment> {
     if let [piece @ Piece { kind: Kind::Segment, .. }] = pieces {

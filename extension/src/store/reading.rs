@@ -11,7 +11,7 @@ use starling_index::row::{RowId, Span, Time};
 use starling_index::segment::Builder;
 
 use super::build::read_rows;
-use super::pieces::{Kind, Piece, Pieces};
+use super::pieces::{self, Kind, Piece, Pieces};
 use super::stamp::Stamp;
 use super::{cache, pending};
 use crate::definition::{Definition, Role};
@@ -180,7 +180,7 @@ fn visit_pieces(partitions: &[(Oid, Vec<Piece>)], scope: Scope, visit: Visit) ->
     let mut in_scope = Vec::new();
     for (partition, all) in partitions {
         for group in groups(all) {
-            let span = group.iter().map(|piece| piece.span).fold(Span::EMPTY, Span::union);
+            let span = pieces::span(&group);
             if scope.during.is_none_or(|during| during.meets(span)) {
                 in_scope.push((span, group, partition.to_u32(), all));
             }

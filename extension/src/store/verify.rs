@@ -1,6 +1,5 @@
 //! Compares a partition's index with its rows, and reports on its state.
 
-use starling_index::row::Span;
 use starling_index::segment::Builder;
 use starling_index::{Result, RowSet, Source};
 
@@ -57,7 +56,7 @@ fn compare(
         // Not through the cache, which would hide damage to what is stored.
         let segment = pieces::open(&group)?;
         segment.check()?;
-        let span = group.iter().map(|piece| piece.span).fold(Span::EMPTY, Span::union);
+        let span = pieces::span(&group);
         if span != segment.span() {
             return Ok(Some("a segment is filed under the wrong times; reindex mends it".into()));
         }
